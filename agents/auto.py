@@ -249,6 +249,8 @@ class Auto(CompiledAgent):
     array([0.25])
     """
 
+    seed_dependent = False
+
     def build(self, problem: Problem, horizon: int) -> Ensemble:
         start, dim, pacer = origin(problem), problem.dim, pacing(problem)
         return Ensemble(

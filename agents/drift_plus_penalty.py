@@ -72,6 +72,7 @@ class DriftPlusPenalty(CompiledAgent):
     """
 
     benchmarks = ("budget", "average")
+    seed_dependent = False
 
     def __init__(self, problem: Problem, v: float | None = None, alpha: float | None = None) -> None:
         self.v = None if v is None else checks.positive("v", v)

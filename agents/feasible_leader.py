@@ -54,6 +54,7 @@ class FeasibleLeader(CompiledAgent):
     """
 
     benchmarks = ("pointwise",)
+    seed_dependent = False
     refusal = staticmethod(not_experts)
 
     def build(self, problem: Problem, horizon: int) -> Leader:

@@ -50,6 +50,7 @@ class IndependentAverage(CompiledAgent):
     """
 
     benchmarks = ("pointwise",)
+    seed_dependent = False
 
     def __init__(self, problem: Problem, beta: float = 0.9, c: float = 10.0, lam: float | None = None) -> None:
         self.beta, self.c = checks.number("beta", beta, 0, 1), checks.positive("c", c)

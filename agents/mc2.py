@@ -76,6 +76,7 @@ class MC2(OverExperts):
         for j, point in enumerate(() if self.net is None else self.net):
             if not problem.domain.contains(point):
                 raise ValueError(f"net[{j}] is {point}, which is outside {problem.domain}")
+        self.seed_dependent = net is None
         low = None if problem.f_range is None else problem.f_range / problem.f_scale
         self._experts = Problem(Simplex(self.net_size), None, problem.n_constraints, f_range=low, f_scale=1)
         super().__init__(problem, **options)

@@ -73,6 +73,7 @@ class MOSP(CompiledAgent):
     """
 
     benchmarks = ("budget", "average")
+    seed_dependent = False
     refusal = staticmethod(DriftPlusPenalty.refusal)
 
     def __init__(self, problem: Problem, alpha: float | None = None, mu: float | None = None) -> None:

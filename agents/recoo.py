@@ -57,6 +57,7 @@ class RectifiedAgent(CompiledAgent):
     """What RECOO and its tracking variant share."""
 
     benchmarks: ClassVar[tuple[str, ...]] = ("pointwise",)
+    seed_dependent = False
 
     @classmethod
     def refusal(cls, problem: Problem) -> str | None:

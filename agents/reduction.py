@@ -55,6 +55,7 @@ class ReductionAgent(CompiledAgent):
     """An agent whose rule has a `potential`."""
 
     benchmarks: ClassVar[tuple[str, ...]] = ("pointwise",)
+    seed_dependent = False
 
     def diagnostics(self) -> dict[str, Any]:
         return {"queues": self.rule.potential.queues.copy()}

@@ -26,6 +26,7 @@ class Uniform(CompiledAgent):
     """
 
     benchmarks = ()
+    seed_dependent = False
 
     def build(self, problem: Problem, horizon: int) -> Stay:
         return Stay(problem.domain.centre.copy())

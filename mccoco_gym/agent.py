@@ -22,9 +22,11 @@ class Agent:
     Attributes:
         options: The options that the constructor was given.
         benchmarks: The benchmarks that the rule takes into account. Tables mark it on any other.
+        seed_dependent: Set it to False where the agent draws no random numbers, so that it plays a fixed episode once.
     """
 
     benchmarks: ClassVar[tuple[str, ...]] = ("pointwise", "budget", "average")
+    seed_dependent = True
     options: dict[str, Any]
 
     def __new__(cls, problem: Any = None, *values: Any, **options: Any) -> Self:

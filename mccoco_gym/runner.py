@@ -102,6 +102,14 @@ def run_many(
     return [player.outcome() for player in players]
 
 
+def seed_matters(env: gym.Env[Any, Any], agent: Agent) -> bool:
+    """Whether runs under different seeds are different samples. Any wrapper may be random.
+
+    Only declarations decide it: a randomised agent can score alike under many seeds.
+    """
+    return not isinstance(env, Adversary) or bool(env.seed_dependent or agent.seed_dependent)
+
+
 def _inherits(instance: object, owner: type, *methods: str) -> bool:
     """Whether `instance` uses the methods as `owner` defines them."""
     return all(getattr(getattr(instance, name), "__func__", None) is getattr(owner, name) for name in methods)

@@ -73,6 +73,7 @@ class Policy(CompiledAgent):
     """
 
     needs_horizon = True
+    seed_dependent = False
 
     def __init__(self, problem: Problem, path: str | Path | TrainedPolicy, in_sample: bool = False) -> None:
         self.in_sample = checks.flag("in_sample", in_sample)
