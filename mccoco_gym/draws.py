@@ -34,7 +34,7 @@ def agent_seed(seed: int) -> int:
 
 @compiled
 def _mix(key: int, index: int) -> Any:
-    z = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = np.uint64(key) + np.uint64(np.int64(index + 1)) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))

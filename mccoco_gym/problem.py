@@ -12,7 +12,8 @@ from mccoco_gym.domains import Domain, Simplex
 from mccoco_gym.families import Linear
 from mccoco_gym.family import Family
 from mccoco_gym.game import Functions, Game
-from mccoco_gym.jit import Kernel, T
+from mccoco_gym.jit import Kernel
+from mccoco_gym.jit.internals import T
 
 BENCHMARKS = ("pointwise", "budget", "average")
 

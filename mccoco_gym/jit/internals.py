@@ -1,0 +1,246 @@
+"""Every use of Numba's private parts. pyproject.toml bounds Numba's version to those that this was tested with."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import caching, codegen, compiler, errors
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing import templates
+from numba.extending import lower_builtin, type_callable
+
+from mccoco_gym.jit import mistakes
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+UNCHECKED = {"error_model": "numpy", "fastmath": False, "_nrt": False}
+CHECKED = UNCHECKED | {"_nrt": True, "boundscheck": True}
+"""Reference counting and checks go together, so the one flag `nrt` tells which kind is being compiled."""
+
+compiler_lock = global_compiler_lock
+python_pointers: list[Callable[..., None]] = []
+"""With NUMBA_DISABLE_JIT, an address is an index into this list."""
+
+
+def drop_cache(function: Any) -> None:
+    """Empty the index of a function's cached code."""
+    caching.FunctionCache(function).flush()
+
+
+class _Fragment(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into a kernel, so that optimising and assembling it alone would be wasted."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@functools.cache
+def _compile(function: Any, kinds: tuple[Any, ...], checked: bool) -> Any:
+    flags, target = compiler.Flags(), cpu_target.target_context
+    options = (CHECKED if checked else UNCHECKED) | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    cpu_target.options.parse_as_flags(flags, options | function.jit_options)
+    flags.no_compile, library = True, _Fragment(target.codegen(), function.__qualname__)
+    return compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, library)
+
+
+forget_fragments = _compile.cache_clear
+"""A fragment holds the values that its globals had when it was compiled."""
+
+
+@functools.cache
+def _template(function: Any) -> Any:
+    """How compiled code calls a helper or a method. It is checked if it or its caller is a user's code."""
+
+    def fragment(kinds: tuple[Any, ...]) -> Any:
+        return _compile(function, kinds, ConfigStack().top().nrt or not mistakes.is_own(function))
+
+    def signature(self: Any, args: Any, kwargs: Any) -> Any:
+        owner = [self.this] if hasattr(self, "this") else []
+        try:
+            parameters, kinds = numba.njit(function).fold_argument_types((*owner, *args), kwargs)
+            found = fragment(tuple(map(types.unliteral, kinds))).signature.replace(pysig=parameters)
+        except Exception as error:
+            if mistakes.is_own(function) or isinstance(error, mistakes.CodeError):
+                raise
+            raise mistakes.from_compiler(function, error) from None
+        return found.as_method() if owner else found
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = fragment(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, args)
+
+    key = f"{function.__qualname__} {id(function)}"
+    lower_builtin(key, types.VarArg(types.Any))(generate)
+    return type("Call", (templates.AbstractTemplate,), {"key": key, "generic": signature})
+
+
+@functools.cache
+def helper_type(function: Any) -> Any:
+    """The Numba type of a helper."""
+    return types.Function(_template(function))
+
+
+def _resolve_method(_: Any, owner: Any, name: str) -> Any:
+    method = getattr(owner.instance_class, name, None)
+    exposed = inspect.isfunction(method) and hasattr(method, "jit_options")
+    return types.BoundFunction(_template(method), owner) if exposed else None
+
+
+templates.infer_getattr(
+    type("Methods", (templates.AttributeTemplate,), {"key": types.BaseNamedTuple, "generic_resolve": _resolve_method})
+)
+
+
+def _primitive(typer: Callable[..., Any], generate: Callable[..., Any]) -> Callable[[F], F]:
+    """Give a Python function its form in compiled code: `typer` gives the result's type, and `generate` the LLVM."""
+
+    def define(function: F) -> F:
+        type_callable(function)(lambda _: typer)
+        lower_builtin(function, types.VarArg(types.Any))(generate)
+        return function
+
+    return define
+
+
+def _array(context: Any, builder: Any, kind: Any, data: Any, sizes: list[Any]) -> Any:
+    """The LLVM value of a contiguous array that owns nothing."""
+    itemsize = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    strides = [context.get_constant(types.intp, itemsize)]
+    for size in sizes[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], size))
+    array = context.make_array(kind)(context, builder)
+    context.populate_array(array, data=data, shape=sizes, strides=strides, itemsize=itemsize, meminfo=None)
+    return array._getvalue()
+
+
+def _member_type(stacked: Any, index: Any = None) -> Any:
+    if isinstance(stacked, types.BaseNamedTuple):
+        return types.BaseTuple.from_types([_member_type(field) for field in stacked], stacked.instance_class)
+    return stacked.copy(ndim=stacked.ndim - 1) if isinstance(stacked, types.Array) else stacked
+
+
+def _generate_member(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+
+    def take(kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseNamedTuple):
+            fields = [take(field, builder.extract_value(value, i)) for i, field in enumerate(kind)]
+            return context.make_tuple(builder, _member_type(kind), fields)
+        if isinstance(kind, types.Array):
+            whole = context.make_array(kind)(context, builder, value)
+            count, *sizes = (builder.extract_value(whole.shape, i) for i in range(kind.ndim))
+            data = builder.gep(whole.data, [builder.mul(index, builder.sdiv(whole.nitems, count))])
+            return _array(context, builder, _member_type(kind), data, sizes)
+        return value
+
+    return take(signature.args[0], args[0])
+
+
+@_primitive(lambda stacked, index: _member_type(stacked), _generate_member)
+def member(stacked: T, index: int) -> T:
+    """One record of a `stack`; its arrays are views."""
+    if isinstance(stacked, tuple):
+        return type(stacked)(*(member(field, index) for field in stacked))
+    return cast(T, stacked[index]) if isinstance(stacked, np.ndarray) else stacked
+
+
+def _call_type(address: Any, arguments: Any) -> Any:
+    arrays = [kind for kind in arguments if isinstance(kind, types.Array)]
+    return types.void if all(kind.layout == "C" and kind.dtype == types.float64 for kind in arrays) else None
+
+
+def _generate_call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    values = []
+    for i, kind in enumerate(signature.args[1]):
+        value = builder.extract_value(args[1], i)
+        if isinstance(kind, types.Array):
+            values.append(context.make_array(kind)(context, builder, value).data)
+        else:
+            values.append(context.cast(builder, value, kind, types.float64 if kind in types.real_domain else types.intp))
+    target = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    builder.call(builder.inttoptr(args[0], target.as_pointer()), values)
+    return context.get_dummy_value()
+
+
+@_primitive(_call_type, _generate_call)
+def call(address: int, arguments: tuple[Any, ...]) -> None:
+    """Call a `pointer` with contiguous float64 arrays, integers and floats."""
+    python_pointers[address](*(each.reshape(-1) if isinstance(each, np.ndarray) else each for each in arguments))
+
+
+def _generate_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    sizes = [builder.extract_value(args[1], i) for i in range(signature.return_type.ndim)]
+    return _array(context, builder, signature.return_type, args[0], sizes)
+
+
+@_primitive(lambda data, shape: types.Array(types.float64, len(shape), "C"), _generate_view)
+def view(data: Any, shape: tuple[int, ...]) -> Any:
+    """The array of a given shape at a bare pointer. `numba.carray` needs reference counting."""
+    return data[: np.prod(shape)].reshape(shape)
+
+
+def _expectation(writes: bool) -> Callable[[Any, tuple[int, ...], str], None]:
+    wanted = f"a {'writable ' * writes}contiguous float64 array"
+
+    def typer(array: Any, shape: Any, name: Any) -> Any:
+        if not isinstance(name, types.StringLiteral):
+            return None
+        fits = isinstance(array, types.Array) and (array.dtype, array.layout) == (types.float64, "C")
+        if not fits or array.ndim != len(shape) or (writes and not array.mutable):
+            raise errors.TypingError(f"{name.literal_value} must be {wanted} with {len(shape)} axes, not {array}")
+        return types.void
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, _, name = signature.args
+        for axis in range(kind.ndim if context.enable_nrt else 0):
+            size = builder.extract_value(context.make_array(kind)(context, builder, args[0]).shape, axis)
+            with builder.if_then(builder.icmp_signed("!=", size, builder.extract_value(args[1], axis)), likely=False):
+                context.call_conv.return_user_exc(builder, ValueError, (f"{name.literal_value} has the wrong shape",))
+        return context.get_dummy_value()
+
+    @_primitive(typer, generate)
+    def expect(array: Any, shape: tuple[int, ...], name: str) -> None:
+        fits = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape
+        if not (fits and array.flags.c_contiguous and (array.flags.writeable or not writes)):
+            raise ValueError(f"{name} must be {wanted} of shape {shape}, not {numba.typeof(array)} {np.shape(array)}")
+
+    return expect
+
+
+expect_input, expect_output = _expectation(False), _expectation(True)
+"""`expect_input(array, shape, name)` refuses a user's array that a pointer would misread. It costs our own nothing."""
+
+_HASH_STEPS = ((17, 0xED5AD4BB), (11, 0xAC4C1B51), (15, 0x31848BAB))
+
+
+def _generate_hash32(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+    word, z = ir.IntType(32), builder.add(args[0], args[1])
+    for shift, factor in _HASH_STEPS:
+        z = builder.mul(builder.xor(z, builder.lshr(z, word(shift))), word(factor))
+        z = builder.add(z, args[2]) if shift == 17 else z
+    return builder.xor(z, builder.lshr(z, word(14)))
+
+
+@_primitive(lambda index, first, second: types.int32, _generate_hash32)
+def hash32(index: np.uint32, first: np.uint32, second: np.uint32) -> int:
+    """A signed hash of an index under two keys, with the constants of Chris Wellons's "triple32".
+
+    It has its own LLVM because Numba widens 32-bit arithmetic to 64 bits, which vectorises badly.
+    """
+    z = index + first
+    for shift, factor in _HASH_STEPS:
+        z = (z ^ (z >> shift)) * np.uint32(factor)
+        z = z + second if shift == 17 else z
+    return int(np.int32(z ^ (z >> 14)))

@@ -1,0 +1,129 @@
+"""The entries into compiled code: kernels for Python to call, and pointers for compiled code to call."""
+
+import copy
+import functools
+import types as pytypes
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, ParamSpec, cast
+
+import numba
+import numpy as np
+from numba import types
+
+from mccoco_gym.jit import internals, mistakes
+from mccoco_gym.jit.cache import Reach
+from mccoco_gym.jit.internals import UNCHECKED, T
+from mccoco_gym.jit.records import is_record
+
+P = ParamSpec("P")
+
+_NUMBERS = (bool, int, float, complex, np.bool_, np.number, type(None))
+_POINTER_TYPES = {"array": types.CPointer(types.float64), "int": types.int64, "float": types.float64}
+
+
+@functools.cache
+def pointer(template: Any, kinds: str, **bindings: Callable[..., Any]) -> int:
+    """The address, in this process, of `template` compiled with some of its global names rebound.
+
+    Rules reach domains and families in this way, so that a rule is compiled once however many of them it meets.
+    `kinds` has one word per parameter: "array", "int" or "float". Arrays arrive as bare pointers.
+    """
+    function: Any = pytypes.FunctionType(template.__code__, template.__globals__ | bindings)
+    if not numba.config.DISABLE_JIT:
+        signature = types.void(*(_POINTER_TYPES[kind] for kind in kinds.split()))
+        function = Reach([function, kinds]).compile(
+            function, lambda function, cache: numba.cfunc(signature, cache=cache, **UNCHECKED)(function)
+        )
+    internals.python_pointers.append(function)  # This also keeps compiled code alive.
+    return int(getattr(function, "address", len(internals.python_pointers) - 1))
+
+
+class Kernel(Generic[P, T]):
+    """A function that Python calls, compiled for each combination of argument types.
+
+    Given anything that Numba cannot take, such as a family written in Python, it runs as plain Python.
+    """
+
+    def __init__(self, function: Callable[P, T]) -> None:
+        self.function = function
+        self._own: dict[Any, Callable[P, T]] = {}
+        self._users: dict[Any, Callable[P, T]] = {}
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.bind(*args)(*args, **kwargs)
+
+    def bind(self, *args: Any, guarded: bool = False) -> Callable[P, T]:
+        """The bare entry for arguments like `args`.
+
+        It checks nothing: later arguments must have the same dtypes and ranks, and be contiguous.
+
+        Args:
+            guarded: Refuse code that writes to an array which is read-only in `args`.
+        """
+        layout = tuple(_layout(each, guarded) for each in args)
+        if layout in self._own:
+            return self._own[layout]
+        parts = list(_flatten(layout))
+        reach = Reach([self.function, *(part for part in parts if isinstance(part, type)), repr(layout)])
+        if reach.is_own:
+            return self._own.setdefault(layout, self._compile(layout, reach))
+        if (layout, reach.digest) not in self._users:
+            self._users[layout, reach.digest] = functools.partial(self._explaining, self._compile(layout, reach))
+        return self._users[layout, reach.digest]
+
+    def _compile(self, layout: tuple[Any, ...], reach: Reach) -> Callable[P, T]:
+        if None in _flatten(layout) or numba.config.DISABLE_JIT:
+            return self.function
+        signature = tuple(map(_numba_type, layout))
+        options = UNCHECKED | {"no_cfunc_wrapper": True}
+        made = reach.compile(self.function, lambda each, cache: numba.njit([signature], cache=cache, **options)(each))
+        return cast(Callable[P, T], made.get_overload(signature))
+
+    def _explaining(self, entry: Callable[..., T], *args: Any) -> T:
+        """Compiled code leaves no traceback, so a call that fails is repeated in Python to find the user's line."""
+        try:
+            return entry(*args)
+        except Exception as error:
+            cause = error
+        if entry is not self.function:
+            try:
+                cast(Any, self.function)(*copy.deepcopy(args))
+            except Exception as error:
+                cause = error
+        raise mistakes.from_traceback(cause) from (cause if entry is self.function else None)
+
+
+def unsupported(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The fields of a record that compiled code cannot take, by dotted name."""
+    if is_record(value):
+        for field, part in zip(value._fields, value, strict=True):
+            yield from unsupported(f"{name}.{field}", part)
+    elif (isinstance(value, np.ndarray) and not value.flags.c_contiguous) or None in _flatten(_layout(value, False)):
+        yield name, value
+
+
+def _layout(value: Any, guarded: bool) -> Any:
+    """A hashable account of a value's Numba type, with None for a part that has none."""
+    if isinstance(value, np.ndarray):
+        if not value.flags.c_contiguous:
+            raise ValueError("compiled code takes contiguous arrays only")
+        return (value.dtype, value.ndim, guarded and not value.flags.writeable) if value.dtype.kind in "biufcV" else None
+    if isinstance(value, tuple):
+        return type(value), *[_layout(part, guarded) for part in value]
+    return type(value) if isinstance(value, _NUMBERS) else None
+
+
+def _numba_type(layout: Any) -> Any:
+    if not isinstance(layout, tuple):
+        return numba.typeof(layout())
+    if isinstance(layout[0], np.dtype):
+        return types.Array(numba.from_dtype(layout[0]), layout[1], "C", readonly=layout[2])
+    return types.BaseTuple.from_types([_numba_type(field) for field in layout[1:]], layout[0])
+
+
+def _flatten(layout: Any) -> Iterator[Any]:
+    if isinstance(layout, tuple):
+        for part in layout[1:] if layout and isinstance(layout[0], np.dtype) else layout:
+            yield from _flatten(part)
+    else:
+        yield layout
