@@ -43,7 +43,7 @@ def export_trace(env: gym.Env[Any, Any], path: str | Path, seed: int = 0, *, ove
         checks.integer("the columns in a table (.npz holds more)", problem.dim + 4, 1, MAX_COLUMNS)
         checks.integer("the cells in a table (.npz holds more)", (rows + 1) * (problem.dim + 4), 1, MAX_CELLS)
     text = trace_settings.written(settings, ((block.f, block.g) for block in episode.blocks()))
-    with atomic(path) as file:
+    with atomic(path, overwrite) as file:
         if ending == ".npz":
             _write_arrays(file, episode, text)
         else:
