@@ -7,11 +7,12 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mccoco_gym as mc
 from mccoco_gym import episode, rl
-from mccoco_gym.rl import overlap
+from mccoco_gym.rl import fingerprints, overlap
 from mccoco_gym.rl.policy_file import TrainedPolicy, kind_of, view_of
 
 STORED = Path(__file__).with_name("stored") / "policy-v1.zip"
@@ -31,7 +32,7 @@ def random_policy(env, squash="clip"):
     base, rng = env.unwrapped, np.random.default_rng(0)
     view = view_of(base.problem)
     hidden, output = rng.normal(size=(4, len(view["features"]) + 1)), 0.1 * rng.normal(size=5)
-    known = overlap.fingerprints(base), overlap.record_of(base)
+    known = fingerprints.to_keep(base), overlap.record_of(base)
     return TrainedPolicy(hidden, output, squash, view, kind_of(base.problem), base.problem.benchmark, *known, {})
 
 
@@ -129,7 +130,7 @@ def about(**changes):
         ("output.npy", lambda: npy(np.full(17, np.nan)), "output must be finite"),
         ("output.npy", lambda: bytes(2**24 + 1), "larger than"),
         ("output.npy", lambda: b"", "cannot read"),
-        ("policy.json", lambda: about(version=2), "version 2.*upgrade"),
+        ("policy.json", lambda: about(version=3), "version 3.*upgrade"),
         ("policy.json", lambda: about(view=[]), "cannot read"),
         ("policy.json", lambda: about(record=3), "record must"),
         ("policy.json", lambda: "[]", "format"),
@@ -196,6 +197,121 @@ def test_a_period_that_it_trained_on_is_refused_whatever_the_seed(tmp_path):
             mc.make_agent("policy", env, path=policy)
     for env, rounds in ((centre(period=[0.5, 1]), 10), (centre("b.csv"), 20)):
         assert mc.run(env, mc.make_agent("policy", env, path=policy), 0).rounds == rounds
+
+
+def refuses(policy, env):
+    """Whether the agent takes the env for its training data, whatever else may not fit."""
+    return overlap.overlap(policy.fingerprints, policy.record, env.unwrapped) is not None
+
+
+def recorded(name, table, **options):
+    if name == "Trace":
+        values = np.asarray(table)
+        return mc.make_env("MCCOCO-Trace-v0", f=values[:, :2], g=values[:, None, 2:4], **options)
+    if name == "FairClassification":
+        options = {"label": "y", "groups": "sex", "batch_size": 4} | options
+    return mc.make_env(f"MCCOCO-{name}-v0", data=table, **options)
+
+
+def table_of(name, seed=0, count=400):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.uniform(20, 30, (count, 4)).round(3), columns=list("abcd"))
+    if name == "FairClassification":
+        return table.assign(d=table.d.round(), y=rng.integers(2, size=count), sex=rng.choice(["f", "m"], count))
+    return table if name == "Trace" else table.assign(date=pd.date_range("2020-01-01", periods=count))
+
+
+def shuffled(table):
+    return table.sample(frac=1, random_state=0).assign(**{key: table[key].array for key in table if key == "date"})
+
+
+RECORDED = ["Trace", "Portfolio", "DataCenter", "FairClassification"]
+EDITS = {
+    "none": lambda table: table[1:-1],
+    "appended": lambda table: table[1:],
+    "prepended": lambda table: table[:-1],
+    "removed": lambda table: table[1:-1].drop(index=100),
+    "a part": lambda table: table[50:110],
+    "columns": lambda table: table[["b", "a", "d", "c", *table.columns[4:]]],
+    "units": lambda table: table.assign(a=table.a * 1000, c=table.c / 7),
+    "float32": lambda table: table.astype(dict.fromkeys("abcd", np.float32)),
+    "shuffled": shuffled,
+}
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_the_rows_are_recognised_after_any_edit(name, tmp_path):
+    table = table_of(name)
+    random_policy(recorded(name, table[1:-1], period=[0, 0.7])).save(tmp_path / "p.zip")
+    policy = TrainedPolicy.load(tmp_path / "p.zip")
+    edits = {key: edit for key, edit in EDITS.items() if (name, key) != ("Portfolio", "shuffled")}  # Other returns.
+    assert [key for key, edit in edits.items() if not refuses(policy, recorded(name, edit(table)))] == []
+    assert refuses(policy, recorded(name, table, period=[0.6, 1]))
+    for edit in ("none", "appended", "prepended"):
+        assert not refuses(policy, recorded(name, EDITS[edit](table), period=[0.7, 1]))
+    other = table_of(name, seed=1)
+    other.iloc[10:15] = table.iloc[10:15]
+    assert not refuses(policy, recorded(name, other))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Portfolio", {"cash": True, "max_weight": 0.9}),
+        ("DataCenter", {"capacity": 3, "horizon": 30}),
+        ("FairClassification", {"features": ["a", "c"], "batch_size": 8, "shuffle": False}),
+    ],
+)
+def test_the_rows_are_recognised_in_another_format_and_under_other_options(name, options, tmp_path):
+    table_of(name).to_csv(tmp_path / "a.csv", index=False)
+    table_of(name).to_parquet(tmp_path / "a.parquet")
+    policy = random_policy(recorded(name, tmp_path / "a.csv", period=[0, 0.7]))
+    assert refuses(policy, recorded(name, tmp_path / "a.parquet", **options))
+    assert not refuses(policy, recorded(name, tmp_path / "a.parquet", period=[0.7, 1], **options))
+
+
+@pytest.mark.parametrize("name", RECORDED[1:])
+def test_the_rest_of_a_shipped_record_is_unseen(name):
+    policy = random_policy(mc.make_env(f"MCCOCO-{name}-v0", period=[0, 0.7]))
+    policy = dataclasses.replace(policy, record=None)
+    assert not refuses(policy, mc.make_env(f"MCCOCO-{name}-v0", period=[0.7, 1]))
+    assert refuses(policy, mc.make_env(f"MCCOCO-{name}-v0", period=[0.68, 1]))
+
+
+@pytest.mark.parametrize("share", [0.5, 0.02])
+def test_plain_rows_that_recur_by_chance_are_not_refused(share):
+    for seed in range(10):
+        rows = np.random.default_rng(seed).random((3000, 4)) < share
+        policy = random_policy(recorded("Trace", rows[:2000]))
+        assert not refuses(policy, recorded("Trace", rows[2000:]))
+        assert refuses(policy, recorded("Trace", rows[1000:]))
+        assert share < 0.5 or refuses(policy, recorded("Trace", rows[:2000][::-1]))
+
+
+def test_a_record_that_repeats_itself_is_recognised():
+    rows = np.tile(table_of("Trace", count=50), (8, 1))
+    assert refuses(random_policy(recorded("Trace", rows)), recorded("Trace", 3 * rows[7:300]))
+
+
+def test_a_record_too_long_to_keep_is_recognised(monkeypatch):
+    monkeypatch.setattr(fingerprints, "_MOST_ROWS", 1000)
+    table = table_of("Trace", count=4000)
+    policy = random_policy(recorded("Trace", table))
+    assert len(policy.fingerprints) == 1024
+    assert refuses(policy, recorded("Trace", table[2500:]))
+
+
+def test_format_version_1_keeps_its_refusals(tmp_path):
+    """The release trained both for 512 steps of a2c on the default period: one on Portfolio, one on this trace."""
+    rows = np.arange(400.0).reshape(100, 4) ** 2 % 101
+    TrainedPolicy.load(STORED.with_name("policy-v1-trace.zip")).save(tmp_path / "p.zip")
+    with zipfile.ZipFile(tmp_path / "p.zip") as archive:
+        assert json.loads(archive.read("policy.json"))["version"] == 1
+    policy = TrainedPolicy.load(tmp_path / "p.zip")
+    assert [refuses(policy, recorded("Trace", part)) for part in (rows[10:], rows[70:])] == [True, False]
+    policy = TrainedPolicy.load(STORED.with_name("policy-v1-portfolio.zip"))
+    periods = [mc.make_env("MCCOCO-Portfolio-v0", period=[start, 1], max_weight=0.5) for start in (0.69, 0.7)]
+    assert [refuses(policy, env) for env in periods] == [True, False]
 
 
 def test_a_sweep_plays_the_file_as_it_is_now(tmp_path):

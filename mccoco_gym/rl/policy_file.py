@@ -16,8 +16,10 @@ from mccoco_gym.checks import Array, Integers
 from mccoco_gym.files import atomic
 from mccoco_gym.problem import Problem
 from mccoco_gym.rl import actions, features
+from mccoco_gym.rl.fingerprints import HASHES
 
-FORMAT, VERSION = "mccoco-policy", 1
+FORMAT, VERSION = "mccoco-policy", 2
+"""Version 1 differs only in its fingerprints, which are a vector of other hashes."""
 MAX_BYTES = 2**24
 """Of one member of the zip, unpacked."""
 _ARRAYS = ("hidden", "output", "fingerprints")
@@ -54,14 +56,19 @@ class TrainedPolicy:
         for name, shape in (("hidden", (units, len(self.view["features"]) + 1)), ("output", (units + 1,))):
             if abs(checks.finite(name, getattr(self, name), shape)).max(initial=0) > 1e100:
                 raise ValueError(f"{name} must be at most 1e100 in size")
-        if self.fingerprints.dtype != np.int64 or self.fingerprints.ndim != 1:
-            raise ValueError("fingerprints must be a vector of int64")
+        if self.fingerprints.dtype != np.int64 or (self.version > 1 and self.fingerprints.shape[1:] != (HASHES,)):
+            raise ValueError(f"fingerprints must be int64, with {HASHES} columns")
         if not isinstance(self.serves, dict) or self.serves.keys() != {"problem", "domain"}:
             raise ValueError('serves must hold "problem" and "domain"')
         if self.record is not None:
             if not isinstance(self.record, dict) or self.record.keys() != {"env", "data", "period"}:
                 raise ValueError('record must hold "env", "data" and "period"')
             checks.finite("period", self.record["period"], (2,))
+
+    @property
+    def version(self) -> int:
+        """Of its file. A policy read from version 1 is saved as that, since its fingerprints cannot be converted."""
+        return 1 if self.fingerprints.ndim == 1 else VERSION
 
     def misfit(self, problem: Problem) -> str | None:
         """Why it cannot play the problem; None where it can."""
@@ -77,7 +84,8 @@ class TrainedPolicy:
 
     def save(self, path: str | Path) -> None:
         """Replace `path` in one step, so that it never holds half a policy. Equal policies give equal bytes."""
-        about = {"format": FORMAT, "version": VERSION} | {k: v for k, v in vars(self).items() if k not in _ARRAYS}
+        about = {"format": FORMAT, "version": self.version}
+        about |= {k: v for k, v in vars(self).items() if k not in _ARRAYS}
         with atomic(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo("policy.json"), json.dumps(about, indent=1, allow_nan=False))
             for name in _ARRAYS:
@@ -109,8 +117,8 @@ def _read(archive: zipfile.ZipFile) -> TrainedPolicy:
     about = json.loads(archive.read("policy.json"))
     if not isinstance(about, dict) or about.pop("format", None) != FORMAT:
         raise ValueError(f"its format is not {FORMAT!r}")
-    if (version := about.pop("version", None)) != VERSION:
-        raise ValueError(f"its format has version {version!r}, and this package reads {VERSION}; upgrade mccoco-gym")
+    if (version := about.pop("version", None)) not in (1, VERSION):
+        raise ValueError(f"its format has version {version!r}, and this package reads 1 and 2; upgrade mccoco-gym")
     arrays = {name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False) for name in _ARRAYS}
     return TrainedPolicy(**about, **arrays)
 

@@ -1,5 +1,6 @@
 """Training: defined by a seed and a number of steps, on episodes that nobody scores on."""
 
+import contextlib
 import copy
 import dataclasses
 import json
@@ -17,13 +18,14 @@ from mccoco_gym import __version__, checks
 from mccoco_gym.draws import FIRST_DRAWN_SEED
 from mccoco_gym.env import Adversary
 from mccoco_gym.env_registry import env_class
-from mccoco_gym.files import refuse_existing
+from mccoco_gym.files import refuse_existing, reserved
 from mccoco_gym.result import Result
+from mccoco_gym.rl import fingerprints
 from mccoco_gym.rl.algorithms import ALGORITHMS, new_model
 from mccoco_gym.rl.callback import ScoreCallback
 from mccoco_gym.rl.features import feature_names
 from mccoco_gym.rl.networks import shared_net
-from mccoco_gym.rl.overlap import fingerprints, record_of
+from mccoco_gym.rl.overlap import record_of
 from mccoco_gym.rl.policy import Policy
 from mccoco_gym.rl.policy_file import TrainedPolicy, kind_of, view_of
 from mccoco_gym.rl.vec_env import BatchedVecEnv
@@ -66,18 +68,40 @@ def train(
         env: An id, with `options`, or an env without wrappers.
         algo: "ppo", "a2c", "sac" or "td3".
         out: A file that holds the best policy so far, from the first evaluation on, and so after Ctrl-C.
-        overwrite: Whether `out` may replace a file that exists.
+        overwrite: Whether `out` may replace a file that exists. One that another training is writing is refused.
         seed: Fixes the episodes, the first weights and the exploration.
         steps: Env steps, rounded up to whole rollouts. The default depends on `algo` and the horizon.
         reward, weight: As for `ShapedReward`.
         progress: Called with the share done and the best policy so far.
     """
-    algorithm = ALGORITHMS[checks.choice("algo", algo, ALGORITHMS)]
-    if out is not None:
-        if Path(out).is_dir() or not Path(out).parent.is_dir():
-            raise ValueError(f"out must name a file in a folder that exists, not {str(out)!r}")
-        refuse_existing(Path(out), overwrite)
-    scored = training_env(env, options)
+    checks.choice("algo", algo, ALGORITHMS)
+    path = None if out is None else Path(out)
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        raise ValueError(f"out must name a file in a folder that exists, not {str(out)!r}")
+
+    def save(policy: TrainedPolicy) -> None:
+        nonlocal overwrite
+        if path:
+            refuse_existing(path, overwrite)  # A program that takes no lock may have written it since the start.
+            overwrite = True
+            policy.save(path)
+
+    with reserved(path, overwrite) if path else contextlib.nullcontext():
+        return _train(env, options, algo, seed, steps, reward, weight, save, progress)
+
+
+def _train(
+    env: Env | str,
+    options: dict[str, Any],
+    algo: str,
+    seed: int,
+    steps: int | None,
+    reward: str,
+    weight: float | None,
+    save: Callable[[TrainedPolicy], None],
+    progress: Callable[[float, TrainedPolicy | None], object] | None,
+) -> TrainedPolicy:
+    algorithm, scored = ALGORITHMS[algo], training_env(env, options)
     base = adversary_of(scored)
     problem = base.problem
     largest = checks.MAX_NUMBERS // (algorithm.held * len(feature_names(problem)))
@@ -99,13 +123,13 @@ def train(
         view=view_of(problem),
         serves=kind_of(problem),
         benchmark=problem.benchmark,
-        fingerprints=fingerprints(base),
+        fingerprints=fingerprints.to_keep(base),
         record=record_of(base),
         training=json.loads(json.dumps(made, default=float)),
     )
     count = min(max(_SELECTION_ROUNDS // base.horizon, 2), _SELECTION_EPISODES)
     seeds = range(first_selection, first_selection + count)
-    selection = _Selection(_scoring(scored, True), seeds, steps, untrained, out, progress)
+    selection = _Selection(_scoring(scored, True), seeds, steps, untrained, save, progress)
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # Faster on nets this small, and the same sums on any number of cores.
@@ -114,7 +138,8 @@ def train(
         batch.seed(first_training)  # The model has just asked for small seeds, which people score on.
         model.learn(steps, selection)
     except KeyboardInterrupt:
-        selection.save()
+        if selection.best is not None:
+            save(selection.best)
         raise Interrupted(selection.best) from None
     finally:
         torch.set_num_threads(threads)
@@ -163,11 +188,11 @@ class _Selection(ScoreCallback):
         seeds: range,
         steps: int,
         untrained: TrainedPolicy,
-        out: str | Path | None,
+        save: Callable[[TrainedPolicy], None],
         progress: Callable[[float, TrainedPolicy | None], object] | None,
     ) -> None:
         super().__init__(env, seeds, max(steps // _EVALUATIONS, 512))
-        self.steps, self.latest, self.out, self.progress = steps, untrained, out, progress
+        self.steps, self.latest, self.save, self.progress = steps, untrained, save, progress
         self.best: TrainedPolicy | None = None
 
     def agent(self) -> Policy:
@@ -183,12 +208,8 @@ class _Selection(ScoreCallback):
             found = self.history[-1] | {"score": score, "selection_episodes": len(results)}
             kept = {key: value for key, value in found.items() if "/ccv/" not in key}
             self.best = dataclasses.replace(self.latest, training=self.latest.training | kept)
-            self.save()
+            self.save(self.best)
         return results
-
-    def save(self) -> None:
-        if self.best is not None and self.out is not None:
-            self.best.save(self.out)
 
     def _on_step(self) -> bool:
         super()._on_step()
