@@ -1,5 +1,6 @@
 """Stable-Baselines3: the envs under its tools, users' own models, and training."""
 
+import pickle
 import shlex
 
 import gymnasium as gym
@@ -127,6 +128,127 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path):
         mc.make_agent("policy", small(), path=tmp_path / "model.zip")
 
 
+def test_a_recurrent_model_keeps_its_state():
+    contrib = pytest.importorskip("sb3_contrib")
+    view, env = rl.make_view(small()), small()
+    model = contrib.RecurrentPPO("MlpLstmPolicy", view, **QUICK | {"policy_kwargs": {"lstm_hidden_size": 4}})
+    (obs, _), state, points = view.reset(seed=3), None, []
+    for _ in range(16):
+        action, state = model.predict(obs, state, deterministic=True)
+        obs, *_, info = view.step(action)
+        points.append(info["action"])
+    agent, twin = rl.ModelAgent(env, model), rl.ModelAgent(env, model)
+    for _ in range(2):
+        np.testing.assert_array_equal(mc.run(env, agent, 3, record_actions=True).actions, points)
+    agent.reset()
+    env.reset(seed=3)
+    for point in points:
+        np.testing.assert_array_equal(agent.act(), point)
+        twin.restore(agent.state())
+        np.testing.assert_array_equal([agent.act(), twin.act()], [point, point])
+        agent = pickle.loads(pickle.dumps(agent))
+        agent.observe(env.step(point)[0])
+
+
+def test_a_refused_restore_changes_nothing():
+    agent = rl.ModelAgent(small(), sb3.PPO("MlpPolicy", rl.make_view(small()), **QUICK))
+    fresh = agent.state()
+    mc.run(small(), agent, 0)
+    before = agent.state()
+    for bad in ({}, fresh | {"g": np.zeros(5)}, fresh | {"rounds": np.array(-1)}, fresh | {"f": np.full(5, np.nan)}):
+        with pytest.raises(ValueError, match="state"):
+            agent.restore(bad)
+        np.testing.assert_equal(agent.state(), before)
+
+
+def test_a_model_sees_the_point_that_was_played():
+    view, env, point = rl.RunningStatistics(small()), small(), np.eye(5)[0]
+    agent = rl.ModelAgent(env, sb3.PPO("MlpPolicy", view, **QUICK))
+    view.reset(seed=0), env.reset(seed=0)
+    for _ in range(8):
+        agent.observe(env.step(point)[0] | {"action": point})
+        np.testing.assert_array_equal(agent.observation(), view.step(point)[0])
+
+
+def rescaled(env):
+    return gym.wrappers.RescaleObservation(gym.wrappers.FlattenObservation(env), -1.0, 1.0)
+
+
+def halved(env):
+    return gym.wrappers.TransformObservation(rl.make_view(env), lambda obs: obs / 2, None)
+
+
+def negated(env):
+    return gym.wrappers.TransformAction(rl.make_view(env), np.negative, None)
+
+
+def reloaded(model, path, env=None):
+    model.save(path / "model.zip")
+    return type(model).load(path / "model.zip", env)
+
+
+@pytest.mark.parametrize("wrap", [rescaled, halved, negated])
+def test_a_model_trained_on_other_values_is_refused(wrap, tmp_path):
+    model = sb3.PPO("MlpPolicy", wrap(small()), **QUICK).learn(16)
+    with pytest.raises(mc.UnfitError, match=r"trained in (Rescale|Transform)"):
+        rl.ModelAgent(small(), model)
+    for each in [model.policy] + [reloaded(model, tmp_path)] * (wrap is not negated):
+        with pytest.raises(mc.UnfitError, match="unchanged=True"):
+            rl.ModelAgent(small(), each)
+    with pytest.raises(mc.UnfitError, match="trained in"):
+        model.learn(16, rl.ScoreCallback(small()))
+    assert model.num_timesteps == 0
+    assert model.learn(16, rl.ScoreCallback(small(), 1, unchanged=True)).num_timesteps == 16
+
+
+def test_wrappers_are_seen_in_other_processes_and_around_a_batch():
+    envs = vec_env.SubprocVecEnv([lambda: Monitor(negated(gym.make(f"mccoco_gym:{TURNCOAT}", **SMALL[TURNCOAT])))])
+    try:
+        with pytest.raises(mc.UnfitError, match="trained in TransformAction, which"):
+            rl.ModelAgent(small(), sb3.PPO("MlpPolicy", envs, **QUICK))
+    finally:
+        envs.close()
+    twice = vec_env.VecNormalize(vec_env.VecNormalize(rl.BatchedVecEnv(small(), 2)))
+    for envs in (twice, vec_env.VecFrameStack(rl.BatchedVecEnv(small(), 2), 2)):
+        with pytest.raises(mc.UnfitError):
+            rl.ModelAgent(small(), sb3.PPO("MlpPolicy", envs, **QUICK))
+
+
+@pytest.mark.parametrize("algo", ["PPO", "SAC"])
+@pytest.mark.parametrize("view", [True, False])
+def test_a_loaded_model_needs_the_vec_normalize_that_it_had(algo, view, tmp_path):
+    def trained(wrap):
+        options = QUICK if algo == "PPO" else {"buffer_size": 64, "seed": 0, "policy_kwargs": {"net_arch": [8]}}
+        return getattr(sb3, algo)("MlpPolicy" if view else "MultiInputPolicy", wrap(batch()), **options).learn(20)
+
+    def batch():
+        return rl.BatchedVecEnv(small(), 2, view=view)
+
+    def regret(model, **options):
+        return mc.run(small(), rl.ModelAgent(small(), model, **options), 0).regret
+
+    model = trained(vec_env.VecNormalize)
+    for env in (None, batch()):
+        with pytest.raises(mc.UnfitError, match="normalize="):
+            regret(reloaded(model, tmp_path, env))
+    assert regret(reloaded(model, tmp_path), normalize=model.env) == regret(model)
+    for wrap in (lambda envs: envs, lambda envs: vec_env.VecNormalize(envs, norm_obs=False)):
+        plain = trained(wrap)
+        assert regret(reloaded(plain, tmp_path)) == regret(plain.policy, unchanged=True) == regret(plain)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_the_callback_leaves_the_training_env_alone(wrapped, tmp_path):
+    def trained(name, scored):
+        env = Monitor(gym.make(TURNCOAT, **SMALL[TURNCOAT]), str(tmp_path / name)) if wrapped else small()
+        model = sb3.PPO("MlpPolicy", rl.make_view(env), **QUICK)
+        model.learn(48, rl.ScoreCallback(env, 2, 10) if scored else None)
+        env.close()
+        return model.policy.parameters_to_vector(), [log.read_text().count("\n") for log in tmp_path.glob(f"{name}*")]
+
+    np.testing.assert_equal(trained("with", True), trained("alone", False))
+
+
 def test_the_callback_logs_held_out_scores(tmp_path):
     model = sb3.PPO("MlpPolicy", rl.BatchedVecEnv(small(), 2), **QUICK)
     model.set_logger(configure(str(tmp_path), ["csv"]))
@@ -212,6 +334,27 @@ def test_an_existing_file_is_refused_before_any_work(tmp_path, monkeypatch):
         rl.train(TURNCOAT, out=out)
     assert "--overwrite" in str(CliRunner().invoke(app, TRAIN).exception)
     assert out.read_text() == "older"
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_second_training_of_one_file_is_refused_at_its_start(overwrite, tmp_path):
+    def second(done, best):
+        with pytest.raises(ValueError, match="another run is writing"):
+            rl.train(small(), out=tmp_path / "p.zip", overwrite=overwrite, progress=lambda *_: pytest.fail("it began"))
+
+    best = rl.train(small(), "a2c", steps=1024, out=tmp_path / "p.zip", progress=second)
+    assert TrainedPolicy.load(tmp_path / "p.zip").training == best.training
+    assert [path.name for path in tmp_path.iterdir()] == ["p.zip"]
+
+
+def test_a_failed_training_leaves_nothing_and_a_file_that_appears_is_kept(tmp_path):
+    out = tmp_path / "p.zip"
+    with pytest.raises(ZeroDivisionError):
+        rl.train(small(), "a2c", out=out, progress=lambda *_: 1 / 0)
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(ValueError, match="exists"):
+        rl.train(small(), "a2c", steps=512, out=out, progress=lambda *_: out.write_text("another's"))
+    assert out.read_text() == "another's"
 
 
 def test_a_record_is_split_by_default(tmp_path, monkeypatch):

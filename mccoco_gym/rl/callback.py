@@ -1,10 +1,13 @@
 """Scores on held-out episodes, during training."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.monitor import Monitor
 
 from mccoco_gym import checks
 from mccoco_gym.agent import Agent
@@ -24,18 +27,30 @@ class ScoreCallback(BaseCallback):
     Episodes with no feasible point are logged apart, under `eval_infeasible/`.
 
     Args:
-        env: A base env, or an id with `options`. Where the seed changes nothing there is one episode, which
-            is held out only if this env is another period than the one trained on.
+        env: A base env, or an id with `options`. The callback plays a copy, so it may be the training env.
+            Where the seed changes nothing there is one episode, which is held out only if this env is another
+            period than the one trained on.
         seeds: The episodes, or their number.
         every: Env steps between evaluations, summed over the copies.
+        unchanged: As for `ModelAgent`.
 
     Attributes:
         history: What was logged at each evaluation, with its `steps`.
     """
 
-    def __init__(self, env: Env | str, seeds: int | Iterable[int] = 10, every: int = 10_000, **options: Any) -> None:
+    def __init__(
+        self,
+        env: Env | str,
+        seeds: int | Iterable[int] = 10,
+        every: int = 10_000,
+        *,
+        unchanged: bool = False,
+        **options: Any,
+    ) -> None:
         super().__init__()
-        self.env = env_of(env, options, score_regret=True)
+        made = env_of(env, options, score_regret=True)
+        self.env = made if isinstance(env, str) else _copy_of(made)
+        self.unchanged = checks.flag("unchanged", unchanged)
         self.base = adversary_of(self.env)
         if (self.env.observation_space, self.env.action_space) != (self.base.observation_space, self.base.action_space):
             raise ValueError(f"env must be a base env, without the RL view, not {env}; pass its id or gym.make(id)")
@@ -48,7 +63,7 @@ class ScoreCallback(BaseCallback):
 
     def agent(self) -> Agent:
         """The model as it is now."""
-        return ModelAgent(self.env, self.model)
+        return ModelAgent(self.env, self.model, unchanged=self.unchanged)
 
     def evaluate(self) -> list[Result]:
         agent = self.agent()
@@ -70,6 +85,7 @@ class ScoreCallback(BaseCallback):
         return results
 
     def _on_training_start(self) -> None:
+        self.agent()  # A model that cannot be scored is refused before it trains.
         self._last = self.model.num_timesteps
 
     def _on_step(self) -> bool:
@@ -80,3 +96,21 @@ class ScoreCallback(BaseCallback):
 
     def _on_training_end(self) -> None:
         self.evaluate()
+
+
+def _copy_of(env: Env) -> Env:
+    """An env that shares no state with this one, and lacks the wrappers that would write to its logs and videos."""
+    layers = [env]
+    while isinstance(layers[-1], gym.Wrapper):
+        layers.append(layers[-1].env)
+    copies: dict[int, Any] = {}
+    try:
+        for layer in reversed(layers):
+            records = isinstance(layer, Monitor | gym.wrappers.RecordVideo)
+            twin: Env = copy.deepcopy(layer.env if records else layer, copies)  # type: ignore[attr-defined]
+            copies[id(layer)] = twin
+    except TypeError as error:
+        raise ValueError(
+            f"scoring needs its own copy of {env}, which failed: {error}. Pass an id, or an env that deepcopy takes"
+        ) from None
+    return twin

@@ -6,14 +6,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from mccoco_gym import checks
+from mccoco_gym import checks, spaces
 from mccoco_gym.agent import Agent
 from mccoco_gym.checks import Array
 from mccoco_gym.episode import check_rounds
-from mccoco_gym.game import Game
+from mccoco_gym.game import LARGEST, Game
 from mccoco_gym.jit import Kernel
 from mccoco_gym.problem import Problem
-from mccoco_gym.rl import actions, features
+from mccoco_gym.rl import actions, features, trained_on
 from mccoco_gym.rl.sight import Sight
 
 
@@ -25,19 +25,24 @@ def _see(game: Game, sight: Sight, f: Array, g: Array, x: Array) -> None:
 class ModelAgent(Agent):
     """Plays the deterministic action of a model trained on the RL view, the base env or its `FlattenObservation`.
 
-    The model's spaces tell which of these it was.
+    The model's spaces tell which of these it was. A recurrent policy keeps its state from round to round.
+    A model that may have been trained on other values, such as rescaled ones, is refused.
 
     Args:
         problem: A problem or an env.
-        model: An SB3 algorithm or policy.
+        model: An SB3 algorithm, or with `unchanged` its policy.
         normalize: The `VecNormalize` that it was trained in. A model that is still attached to one brings
             it along; one from `load` does not.
+        unchanged: Declares that nothing else changed the observations or the actions in training. Only the
+            shapes and types of the model's spaces are then checked.
     """
 
-    def __init__(self, problem: Any, model: Any, normalize: Any = None) -> None:
+    def __init__(self, problem: Any, model: Any, normalize: Any = None, unchanged: bool = False) -> None:
         if not all(hasattr(model, name) for name in ("predict", "observation_space", "action_space")):
             raise ValueError(f"model must be a Stable-Baselines3 algorithm or policy, not {model!r}")
-        problem = self.admitted(problem)
+        if normalize is not None and not hasattr(normalize, "normalize_obs"):
+            raise ValueError(f"normalize must be a VecNormalize, as from VecNormalize.load, not {normalize!r}")
+        env, problem = getattr(problem, "unwrapped", None), self.admitted(problem)
         if normalize is None and hasattr(model, "get_vec_normalize_env"):
             normalize = model.get_vec_normalize_env()
         self.policy, self.normalize, self.options = getattr(model, "policy", model), normalize, {}
@@ -45,13 +50,22 @@ class ModelAgent(Agent):
         self.symmetric = _is_symmetric(model.action_space, problem)
         if self.sees == "statistics" and problem.horizon is None:
             raise checks.UnfitError("the model sees the share of the horizon that has passed, so give a horizon")
+        if not checks.flag("unchanged", unchanged) and (
+            reason := trained_on.doubt(model, normalize, problem, _space(self.sees, problem, env))
+        ):
+            raise checks.UnfitError(
+                f"the model {reason}. If its observations and actions were the env's own, pass unchanged=True"
+            )
         self._decoder = actions.Decoder.of(problem)
         super().__init__(problem)
 
     def reset(self, seed: int | None = None) -> None:
         self.rounds, self.f, self.g = 0, np.zeros(self.problem.f_shape), np.zeros(self.problem.g_shape)
         self._sight = Sight.start(self.problem, self.problem.horizon or 1)
-        self._point: Array | None = None
+        self._hidden: tuple[Any, ...] = ()
+        """A recurrent policy's state before the coming round."""
+        self._decision: tuple[Array, tuple[Any, ...]] | None = None
+        self._hidden = tuple(map(np.zeros_like, self._decide()[1]))
 
     def observation(self) -> Any:
         """What the model's env would show now, before any normalisation."""
@@ -59,39 +73,52 @@ class ModelAgent(Agent):
             return self._sight.observation.copy()
         return {"f": self.f.copy(), "g": self.g.copy()} if self.sees == "round" else np.append(self.f, self.g)
 
-    def act(self) -> Array:
-        if self._point is None:
+    def _decide(self) -> tuple[Array, tuple[Any, ...]]:
+        """The coming round's point and the policy's state after it, worked out once."""
+        if self._decision is None:
             seen = self.observation() if self.normalize is None else self.normalize.normalize_obs(self.observation())
-            action, _ = self.policy.predict(seen, deterministic=True)
-            problem = self.problem
+            first, problem = self.rounds == 0, self.problem
+            state = None if first else tuple(map(np.copy, self._hidden)) or None
+            action, after = self.policy.predict(seen, state=state, episode_start=np.array([first]), deterministic=True)
             if self.symmetric:
-                self._point = self._decoder.point(problem, action)
+                point = self._decoder.point(problem, action)
             else:
                 inside = problem.domain.contains(action)
-                self._point = checks.floats("action", action) if inside else problem.domain.project(action)
-        return self._point.copy()
+                point = checks.floats("action", action) if inside else problem.domain.project(action)
+            self._decision = point, () if after is None else tuple(after)
+        return self._decision
+
+    def act(self) -> Array:
+        return self._decide()[0].copy()
 
     def observe(self, obs: Mapping[str, Any]) -> None:
         _, f, g = check_rounds(self.problem, self.rounds, [obs["f"]], [obs["g"]])
+        point, hidden = self._decide()
+        played = checks.finite("action", obs.get("action", point), point.shape)
         if self.sees == "statistics":
-            self.problem.call(_see, self._sight, f, g[0], self.act())
-        self.rounds, self.f, self.g, self._point = self.rounds + 1, f[0], g[0], None
+            self.problem.call(_see, self._sight, f, g[0], played)
+        self.rounds, self.f, self.g, self._hidden, self._decision = self.rounds + 1, f[0], g[0], hidden, None
 
     def state(self) -> dict[str, Any]:
         arrays = {name: array.copy() for name, array in self._arrays().items()}
         return arrays | {"rounds": np.array(self.rounds)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.reset()
-        self.rounds = int(state["rounds"])
+        own = self.state()
+        if state.keys() != own.keys():
+            raise ValueError(f"state must hold {sorted(own)}, not {sorted(state)}; take it from an agent like this one")
+        given = {name: checks.finite(f"the state's {name}", state[name], own[name].shape) for name in own}
+        self.rounds = checks.integer("the state's rounds", np.asarray(state["rounds"]).item(), 0)
+        self._decision = None
         for name, array in self._arrays().items():
-            array[...] = state[name]
+            array[...] = given[name]
 
     def _arrays(self) -> dict[str, Any]:
         sight = self._sight
         kept = {name: getattr(sight.statistics, name) for name in ("rows", "costs", "cost_square", "memory")}
         scores = {"sheet": sight.tally.sheet, "sums": sight.tally.sums}
-        return kept | scores | {"observation": sight.observation, "f": self.f, "g": self.g}
+        hidden = {f"hidden_{i}": array for i, array in enumerate(self._hidden)}
+        return kept | scores | hidden | {"observation": sight.observation, "f": self.f, "g": self.g}
 
     def save(self, path: Any) -> None:
         raise ValueError("a ModelAgent has no file without code: save the model with Stable-Baselines3")
@@ -113,6 +140,14 @@ def _observation_kind(space: gym.Space[Any], problem: Problem) -> str:
         f"the model observes {space!s:.200}, but this problem gives {shapes}, or {statistics} in the RL view; "
         "play it on an env of the size that it was trained on"
     )
+
+
+def _space(kind: str, problem: Problem, env: Any) -> gym.Space[Any]:
+    """The observation space of this kind on an env, or on the problem alone if `env` is None."""
+    if kind == "statistics":
+        return features.observation_space(problem)
+    space = spaces.observation_space(problem, (LARGEST, LARGEST)) if env is None else env.observation_space
+    return space if kind == "round" else gym.spaces.flatten_space(space)
 
 
 def _is_symmetric(space: gym.Space[Any], problem: Problem) -> bool:
