@@ -8,13 +8,14 @@ import numpy as np
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import outlined, record
+from mccoco_gym.jit import outlined, record, scalar
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, normalise, scale, softmin, squared_distance
+from mccoco_gym.vectors import add, copy, dot, fill, largest, normalise, scale, smallest, softmin, squared_distance
 
 from .auto_fence import CUTS, LIMITS, TOLERANCE, Fence, fence
 from .auto_pacing import ROUNDING, Pacing, pacing
-from .learners import AdaHedge, origin
+from .parts.adahedge import AdaHedge
+from .parts.problems import origin
 
 TRACKER, LEADER, SHELTER = range(3)
 CURVATURE, PAID, DUE, HITS, HIT_SQUARES, PUSHES, REACH, SHELTERED, MOVED = range(9)
@@ -62,13 +63,16 @@ class Ensemble(NamedTuple):
     gradients: Array
     work: Array
 
+    STATE = ("x", "points", "fence", "pacing", "referee", "shares", "stiffness", "pending", "slope", "pull", "refuge", "totals")  # type: ignore[misc]
+
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         if game.domain.diameter == 0:
             return
         x, points, totals, fence = self.x, self.points, self.totals, self.fence
         left = max(self.horizon - t, 1) if self.horizon else t
-        game.g.values_at(self.values, g, x)
-        self.pacing.charge(self.values)
+        played = game.played
+        game.g.values_at(self.values, g, played)
+        self.pacing.charge(game, self.values)
         self.judge(game, f, g)
 
         due = t >= totals[DUE]
@@ -81,8 +85,8 @@ class Ensemble(NamedTuple):
         if due:
             totals[DUE] = t + min(_PERIOD, min(t, left) // 16)
         if fence.paced():
-            spread = squared_distance(x, points[TRACKER]) + squared_distance(x, points[LEADER])
-            self.pacing.learn(game, g, x, fence.step.at, self.values, spread)
+            spread = squared_distance(played, points[TRACKER]) + squared_distance(played, points[LEADER])
+            self.pacing.learn(game, g, played, fence.step.at, self.values, spread)
         for who in range(2 if due else 1 if self.shares[TRACKER] > _IDLE else 0):
             self.move(game, g, who, t, left)
 
@@ -91,16 +95,23 @@ class Ensemble(NamedTuple):
         if not fence.paced():
             self.retreat(game, g, t, left, due)
 
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        for sums in (self.stiffness, self.pending[TRACKER], self.pending[LEADER], self.slope, self.pull):
+            scale(sums, f_ratio)
+        self.totals[CURVATURE] *= f_ratio
+        self.totals[PAID] *= f_ratio
+        self.referee.shrink(f_ratio)
+        self.fence.relief[0] *= smallest(g_ratios)
+        self.pacing.rescale(f_ratio, g_ratios)
+
     def judge(self, game: Game, f: Array, g: Array) -> None:
         """Share the play between tracker and leader by their losses, and add the round to the cost's model."""
         points, losses, gradients, fence, totals = self.points, self.losses, self.gradients, self.fence, self.totals
-        one, centre, leader, referee = fence.one, fence.step.at, points[LEADER], self.referee
-        game.f.values_at(one, f, self.x)
-        totals[PAID] += one[0]
+        centre, leader, referee = fence.step.at, points[LEADER], self.referee
+        totals[PAID] += game.f.value_at(f, game.played)
         for who in range(2):
-            game.f.values_at(losses[who:], f, points[who])
-            one[0] = 1.0
-            fence.gradient(gradients[who], game, game.f, one, f, points[who])
+            losses[who] = game.f.value_at(f, points[who])
+            fence.gradient(gradients[who], game, game.f, fence.one, f, points[who])
             add(self.pending[who], 1.0, gradients[who])
 
         apart, curvature, constant = squared_distance(points[TRACKER], leader), 0.0, losses[LEADER]
@@ -117,10 +128,10 @@ class Ensemble(NamedTuple):
 
         for who in range(2 if fence.paced() and not self.pacing.signed else 0):
             losses[who] += self.pacing.penalty(game, g, points[who], who)
-        referee.learn(self.shares, game, losses, 0.0, 1.0, 1.0)
-        if referee.losses[TRACKER] > _DEFICIT * referee.totals[0]:
-            referee.losses[TRACKER] = _DEFICIT * referee.totals[0]
-            referee.totals[1] = softmin(self.shares, referee.rate(), referee.losses)
+        referee.learn(self.shares, game, losses, 1.0, 1.0)
+        if referee.losses[TRACKER] > _DEFICIT * referee.gap[0]:
+            referee.losses[TRACKER] = _DEFICIT * referee.gap[0]
+            referee.normaliser[0] = softmin(self.shares, referee.rate(), referee.losses)
 
     def stiffen(self, who: int, amount: float) -> None:
         self.stiffness[who] += amount
@@ -188,7 +199,7 @@ class Ensemble(NamedTuple):
         totals[PUSHES] += 1
         for k in range(len(g)):
             self.values[k] = max(self.values[k], 0.0) / hit
-        self.fence.gradient(work, game, game.g, self.values, g, self.x)
+        self.fence.gradient(work, game, game.g, self.values, g, game.played)
         if math.sqrt(dot(work, work)) * diameter > ROUNDING:
             normalise(work, _PUSH * diameter / math.sqrt(totals[PUSHES]))
             add(self.refuge, -1.0, work)
@@ -258,7 +269,7 @@ class Auto(CompiledAgent):
             points=np.tile(start, (3, 1)),
             fence=fence(problem, 3, pacer.signed or not pacer.unfunded),
             pacing=pacer,
-            referee=AdaHedge(np.zeros(2), np.array([_FIRST_GAP, 2.0])),
+            referee=AdaHedge(np.zeros(2), scalar(_FIRST_GAP), scalar(2.0)),
             shares=np.full(2, 0.5),
             stiffness=np.zeros(2),
             pending=np.zeros((2, dim)),
@@ -276,7 +287,7 @@ class Auto(CompiledAgent):
     def diagnostics(self) -> dict[str, Any]:
         rule, counts = self.rule, self.rule.fence.counts
         return {
-            "room": rule.pacing.room.copy(),
+            "room": rule.pacing.budgets / self.problem.g_scale - self.in_problem_scale(rule.pacing.used),
             "paced": bool(counts[LIMITS]),
             "cuts": int(counts[CUTS]),
             "tracker_share": float(rule.shares[TRACKER]),

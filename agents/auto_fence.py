@@ -49,11 +49,13 @@ class Fence(NamedTuple):
     normal: Array
     one: Array
 
+    STATE = ("step.values", "step.slopes", "step.curvatures", "step.weights", "step.norms", "counts", "last_tight", "prices", "relief", "banned")  # type: ignore[misc]
+
     def paced(self) -> bool:
         return bool(self.counts[LIMITS] > 0)
 
     def gradient(self, out: Array, game: Game, functions: Functions, weights: Array, params: Array, x: Array) -> None:
-        """A weighted sum of gradients, less the part that points off the domain's plane. Overwrites `weights`."""
+        """A weighted sum of gradients, less the part that points off the domain's plane."""
         fill(out, 0.0)
         functions.add_gradients(out, weights, params, x)
         game.domain.tangent(out, self.step.at, self.step.at)
@@ -72,6 +74,8 @@ class Fence(NamedTuple):
         """Ban experts, which is the exact cut of a non-negative constraint. Returns whether any was."""
         banned, before = self.banned, total(self.banned)
         for k in range(len(g) if len(banned) else 0):
+            if game.g.inverse_scale[k] == 0:
+                continue
             row, least, negative = g[k], TOLERANCE / t / game.g.inverse_scale[k], 0
             for i in range(len(row)):
                 negative += row[i] < 0
@@ -105,15 +109,15 @@ class Fence(NamedTuple):
             self.counts[PRICED] += 1
             for k in range(len(self.values)):
                 facts = pacing.facts[k]
-                facts[USUAL_PRICE] += (self.step.prices[k] / unit - facts[USUAL_PRICE]) * 2 / (self.counts[PRICED] + 1)
+                facts[USUAL_PRICE] += (self.step.multipliers[k] / unit - facts[USUAL_PRICE]) * 2 / (self.counts[PRICED] + 1)
 
     def solve(self, x: Array, game: Game, who: int, count: int) -> None:
         """Project `step.target` on the first `count` rows. A search that runs long goes on at the next call."""
         step, prices = self.step, self.prices[who]
         for k in range(count):
-            step.prices[k] = min(prices[k], step.weights[k])
+            step.multipliers[k] = min(prices[k], step.weights[k])
         step.settle(x, game.domain, count, 40 + 4 * min(count, len(x)) + _SEARCH // (1 + count))
-        copy(prices[:count], step.prices)
+        copy(prices[:count], step.multipliers)
 
     @outlined
     def project(self, x: Array, game: Game, g: Array, room: Array, who: int, t: int) -> None:
@@ -150,7 +154,7 @@ class Fence(NamedTuple):
                 break
             while values[k] < top * (1 - ROUNDING):
                 k += 1
-            value, values[k], self.one[0] = values[k], 0.0, 1.0
+            value, values[k] = values[k], 0.0
             self.gradient(normal, game, game.g.only(k), self.one, g[k : k + 1], x)
             norm = math.sqrt(dot(normal, normal))
             if value > norm * game.domain.diameter * (1 + _CONFLICT):  # The whole domain violates it.
@@ -178,7 +182,7 @@ def fence(problem: Problem, proposers: int, paced: bool) -> Fence:
     count, dim = problem.n_constraints, problem.dim
     rows = count + min(4 * dim + 16, MAX_CUTS)
     step = prox(rows, dim)
-    step.at[:], step.share[0] = problem.domain.centre, 1.0
+    step.at[:] = problem.domain.centre
     return Fence(
         step=step,
         counts=np.array([count if paced else 0, 0, 0, 0, 0], np.int64),

@@ -9,7 +9,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.game import Game
 from mccoco_gym.jit import record, reordered
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, smallest, softmin
+from mccoco_gym.vectors import add, copy, dot, fill, scale, smallest, softmin
 
 ROUNDING = 1e-9
 """A scaled value this near 0 counts as 0, so that rounding decides nothing."""
@@ -55,8 +55,11 @@ class Pacing(NamedTuple):
     """Whether the use is `g`, as on average, or `max(g, 0)`."""
     unfunded: bool
     """Whether there is no budget at all."""
+    budgets: Array
+    """In the user's units; 0 where there is none."""
+    used: Array
     room: Array
-    """Each budget, or 0, less all use so far."""
+    """Each scaled budget less all use so far."""
     facts: Array
     slopes: Array
     biases: Array
@@ -66,12 +69,26 @@ class Pacing(NamedTuple):
     slope: Array
     factor: Array
 
+    STATE = ("used", "facts", "slopes", "biases")  # type: ignore[misc]
+
     def started(self) -> bool:
         return bool(self.facts[0, ROUNDS] > 0)
 
-    def charge(self, values: Array) -> None:
+    def charge(self, game: Game, values: Array) -> None:
         for k in range(len(values)):
-            self.room[k] -= values[k] if self.signed else max(values[k], 0.0)
+            self.used[k] += values[k] if self.signed else max(values[k], 0.0)
+            self.room[k] = self.budgets[k] * game.g.inverse_scale[k] - self.used[k]
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        for k, ratio in enumerate(g_ratios):
+            self.used[k] *= ratio
+            scale(self.slopes[k], ratio)
+            scale(self.biases[k], ratio)
+            for fact in (VALUE, CURVATURE, BIAS):
+                self.facts[k, fact] *= ratio
+            for fact in (VALUE_SQUARE, SLOPE_SQUARE):
+                self.facts[k, fact] *= ratio * ratio
+            self.facts[k, USUAL_PRICE] *= f_ratio / ratio
 
     def learn(self, game: Game, g: Array, x: Array, centre: Array, values: Array, spread: float) -> None:
         """Take in the round's constraints, which have these values at `x`.
@@ -91,9 +108,8 @@ class Pacing(NamedTuple):
             fill(slope, 0.0)
             if used:
                 value = values[k]
-                functions.add_gradient(slope, k, g, x)
-                if functions.curvature >= 0:
-                    curvature += g[k, functions.curvature] * functions.inverse_scale[k]
+                functions.add_gradient(slope, 1.0, g, x, k)
+                curvature += functions.curvature(g, k)
             else:
                 facts[CLIPPED] = 1.0
             if curvature > 0:
@@ -154,7 +170,9 @@ def pacing(problem: Problem) -> Pacing:
     return Pacing(
         signed=problem.benchmark == "average" and not problem.nonnegative,
         unfunded=problem.budgets is None or not problem.budgets.any(),
-        room=np.zeros(count) if problem.budgets is None else problem.budgets / problem.g_scale,
+        budgets=np.zeros(count) if problem.budgets is None else problem.budgets,
+        used=np.zeros(count),
+        room=np.zeros(count),
         facts=np.zeros((count, 8)),
         slopes=np.zeros((count, dim)),
         biases=np.zeros((count, dim)),

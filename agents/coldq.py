@@ -10,9 +10,9 @@ from mccoco_gym.game import Game
 from mccoco_gym.jit import record
 from mccoco_gym.problem import Problem
 from mccoco_gym.prox import Prox, prox
-from mccoco_gym.vectors import copy
+from mccoco_gym.vectors import multiply
 
-from .learners import origin
+from .parts.problems import origin
 from .recoo import RectifiedAgent
 
 
@@ -20,23 +20,23 @@ from .recoo import RectifiedAgent
 class DoublyBounded(NamedTuple):
     x: Array
     queues: Array
-    step: Prox
-    values: Array
+    prox: Prox
     decay: float
     floor: float
     c: float
+    values: Array
+
+    STATE = ("x", "queues", "prox")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        step, rate = self.step, 1 / (2 * t**self.c)
-        game.g.values_at(self.values, g, self.x)
-        step.load(game.g, g, self.x)
-        copy(step.target, self.x)
-        step.weights[0] = -rate
-        game.f.add_gradients(step.target, step.weights, f, self.x)
+        Q = self.queues
+        game.g.values_at(self.values, g, game.played)
         for k in range(len(g)):
-            self.queues[k] = max(self.decay * self.queues[k] + max(self.values[k], 0.0), self.floor)
-            step.weights[k] = rate * self.queues[k]
-        step.solve(self.x, game.domain, len(g))
+            Q[k] = max(self.decay * Q[k] + max(self.values[k], 0.0), self.floor)
+        self.prox.step(self.x, game, f, g, Q, gamma=1.0, alpha=t**self.c)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        multiply(self.queues, g_ratios)
 
 
 class COLDQ(RectifiedAgent):
@@ -55,7 +55,7 @@ class COLDQ(RectifiedAgent):
         c: In [0, 1]. 0.5 suits a fixed comparator, and less suits one that moves.
 
     >>> import mccoco_gym as mc
-    >>> agent = COLDQ(mc.Problem(mc.Box([-1], [1]), 100, 1, g=mc.Affine()))
+    >>> agent = COLDQ(mc.Problem(mc.Box([-1], [1]), 100, 1, g=mc.Affine(), f_scale=1, g_scale=1))
     >>> agent.observe({"f": [-1], "g": [[1, -0.25]]})
     >>> agent.act().round(9), agent.diagnostics()["queues"]
     (array([0.25]), array([50.]))
@@ -69,10 +69,8 @@ class COLDQ(RectifiedAgent):
 
     def build(self, problem: Problem, horizon: int) -> DoublyBounded:
         count, floor = problem.n_constraints, self.eps * horizon
-        step = prox(count, problem.dim, problem.g)
-        return DoublyBounded(
-            origin(problem), np.full(count, floor), step, np.zeros(count), 1 - 1 / horizon, floor, self.c
-        )
+        queues, solver = np.full(count, floor), prox(count, problem.dim, problem.g)
+        return DoublyBounded(origin(problem), queues, solver, 1 - 1 / horizon, floor, self.c, np.zeros(count))
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"queues": self.rule.queues.copy()}
+        return {"queues": self.in_problem_scale(self.rule.queues)}

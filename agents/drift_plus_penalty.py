@@ -11,9 +11,9 @@ from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
 from mccoco_gym.jit import record
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, dot, fill
+from mccoco_gym.vectors import add, dot, fill, multiply
 
-from .learners import origin
+from .parts.problems import allowances, no_pace, origin
 
 
 @record
@@ -23,31 +23,35 @@ class Drift(NamedTuple):
     v: float
     alpha: float
     allowances: Array
-    """Each budget's share of one round; empty without budgets."""
     values: Array
     gradients: Array
     step: Array
 
-    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        x, values, gradients, step = self.x, self.values, self.gradients, self.step
-        fill(step, 0.0)
-        values[0] = self.v
-        game.f.add_gradients(step, values, f, x)
-        game.g.linearise(values, gradients, g, x)
-        for k in range(len(g)):
-            if len(self.allowances):
-                if values[k] <= 0:
-                    fill(gradients[k], 0.0)
-                values[k] = max(values[k], 0.0) - self.allowances[k]
-            add(step, self.queues[k], gradients[k])
+    STATE = ("x", "queues")  # type: ignore[misc]
 
+    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        x, Q, values, gradients, step = self.x, self.queues, self.values, self.gradients, self.step
+        game.g.linearise(values, gradients, g, game.played)
+        for k in range(len(self.allowances)):  # Under budgets, g_k stands for max(g_k, 0) - budgets[k] / T.
+            if values[k] <= 0:
+                fill(gradients[k], 0.0)
+            values[k] = max(values[k], 0.0) - self.allowances[k] * game.g.inverse_scale[k]
+
+        fill(step, 0.0)  # V grad f + sum_k Q_k grad g_k
+        game.f.add_gradient(step, self.v, f, x)
+        for k in range(len(g)):
+            add(step, Q[k], gradients[k])
         for i in range(len(x)):
             step[i] = x[i] - step[i] / (2 * self.alpha)
         game.domain.project(step, step)
         for i in range(len(x)):
-            x[i], step[i] = step[i], step[i] - x[i]
+            x[i], step[i] = step[i], step[i] - x[i]  # x', and x' - x
+
         for k in range(len(g)):
-            self.queues[k] = max(self.queues[k] + values[k] + dot(step, gradients[k]), 0.0)
+            Q[k] = max(Q[k] + values[k] + dot(step, gradients[k]), 0.0)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        multiply(self.queues, g_ratios)
 
 
 class DriftPlusPenalty(CompiledAgent):
@@ -65,7 +69,7 @@ class DriftPlusPenalty(CompiledAgent):
         alpha: By default T.
 
     >>> import mccoco_gym as mc
-    >>> agent = DriftPlusPenalty(mc.Problem(mc.Box([-1], [1]), 100, 1))
+    >>> agent = DriftPlusPenalty(mc.Problem(mc.Box([-1], [1]), 100, 1, f_scale=1, g_scale=1))
     >>> agent.observe({"f": [-1], "g": [[2]]})
     >>> agent.act(), agent.diagnostics()["queues"]
     (array([0.05]), array([0.1]))
@@ -73,17 +77,13 @@ class DriftPlusPenalty(CompiledAgent):
 
     benchmarks = ("budget", "average")
     seed_dependent = False
+    refusal = staticmethod(no_pace)
 
     def __init__(self, problem: Problem, v: float | None = None, alpha: float | None = None) -> None:
         self.v = None if v is None else checks.positive("v", v)
         self.alpha = None if alpha is None else checks.positive("alpha", alpha)
         self.needs_horizon = v is None or alpha is None
         super().__init__(problem)
-
-    @classmethod
-    def refusal(cls, problem: Problem) -> str | None:
-        unpaced = problem.benchmark == "budget" and problem.horizon is None
-        return 'needs a horizon to pace the benchmark "budget"' if unpaced else None
 
     def build(self, problem: Problem, horizon: int) -> Drift:
         count, dim = problem.n_constraints, problem.dim
@@ -92,11 +92,11 @@ class DriftPlusPenalty(CompiledAgent):
             queues=np.zeros(count),
             v=self.v or math.sqrt(horizon),
             alpha=self.alpha or float(horizon),
-            allowances=np.zeros(0) if problem.budgets is None else problem.budgets / problem.g_scale / horizon,
+            allowances=allowances(problem, horizon),
             values=np.zeros(count),
             gradients=np.zeros((count, dim)),
             step=np.zeros(dim),
         )
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"queues": self.rule.queues.copy()}
+        return {"queues": self.in_problem_scale(self.rule.queues)}

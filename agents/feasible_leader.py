@@ -11,7 +11,7 @@ from mccoco_gym.jit import record
 from mccoco_gym.problem import Problem
 from mccoco_gym.vectors import add, scale, smallest, total
 
-from .reduction import not_experts
+from .parts.problems import not_experts
 
 _TIE = 1e-12
 """Totals this close, relative to their size, are equal: rounding must not choose the leader."""
@@ -38,6 +38,10 @@ class Leader(NamedTuple):
         for i in range(len(x)):
             x[i] = 1.0 if x[i] <= cheapest + _TIE * (1 + abs(cheapest)) else 0.0
         scale(x, 1 / total(x))
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        """Each violation stays in the scale of its own round, since only their sum is kept."""
+        scale(self.costs, f_ratio)
 
 
 class FeasibleLeader(CompiledAgent):

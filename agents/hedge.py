@@ -1,15 +1,22 @@
 """Hedge on the costs alone."""
 
-import math
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
+from mccoco_gym.game import Game
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 
-from .learners import hedge
-from .potentials import quadratic
-from .reduction import Reduction, ReductionAgent, not_experts, reduction
+from .mc1 import hedge
+from .parts.costs_alone import CostsAlone
+from .parts.problems import not_experts
 
 
-class Hedge(ReductionAgent):
+class Hedge(CompiledAgent):
     """MC-1's base learner alone, which ignores the constraints. For experts.
 
     Its weights are in proportion to `exp(-total cost * sqrt(ln N / (L + 1)))`, where L is its own total cost.
@@ -25,12 +32,12 @@ class Hedge(ReductionAgent):
     """
 
     benchmarks = ()
+    seed_dependent = False
     refusal = staticmethod(not_experts)
 
     def __init__(self, problem: Problem, learner: str = "hedge") -> None:
         self.learner = learner
         super().__init__(problem)
 
-    def build(self, problem: Problem, horizon: int) -> Reduction:
-        unweighted = quadratic(math.inf, problem.n_constraints)
-        return reduction(problem.domain.centre, unweighted, hedge(self.learner, problem.dim))
+    def build(self, problem: Problem, horizon: int) -> CostsAlone:
+        return CostsAlone(problem.domain.centre.copy(), hedge(self.learner, problem.dim), np.zeros(problem.dim))

@@ -8,28 +8,32 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import member, record, stack
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, fill
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 
-from .learners import descent, hedge, origin
-from .mc1 import experts_rate
-from .mc3 import declared_smoothness, smooth_rate
-from .potentials import exponential
-from .reduction import Reduction, reduction
+from .mc1 import algorithm_1, experts_rate
+from .mc3 import algorithm_3, declared_smoothness, smooth_rate
 
 
 @record
 class Average(NamedTuple):
     x: Array
-    learners: Reduction
+    learners: Any
+    """A stack of K copies of Algorithm 1 or 3."""
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        overridden = squared_distance(game.played, self.x) > 0
         fill(self.x, 0.0)
         for k in range(len(g)):
             learner = member(self.learners, k)
-            learner.update(Game(game.domain, game.f, game.g.only(k)), f, g[k : k + 1], t)
+            played = game.played if overridden else learner.x
+            learner.update(Game(game.domain, game.f, game.g.only(k), played), f, g[k : k + 1], t)
             add(self.x, 1 / len(g), learner.x)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        for k in range(len(g_ratios)):
+            member(self.learners, k).rescale(f_ratio, g_ratios[k : k + 1])
 
 
 class IndependentAverage(CompiledAgent):
@@ -61,13 +65,12 @@ class IndependentAverage(CompiledAgent):
     def build(self, problem: Problem, horizon: int) -> Average:
         diameter = problem.domain.diameter
         if problem.is_experts:
-            rate = experts_rate(problem.dim, horizon, self.beta, self.c)
-            start, learner = problem.domain.centre, hedge("hedge", problem.dim)
+            lam = self.lam or experts_rate(problem.dim, horizon, self.beta, self.c)
+            one: Any = algorithm_1(problem.dim, lam, np.ones(1), "hedge")
         else:
-            rate = smooth_rate(problem, horizon, self.beta, diameter, declared_smoothness(problem) or 1.0)
-            start, learner = origin(problem), descent(diameter)
-        one = reduction(start, exponential(self.lam or rate, np.ones(1)), learner)
-        return Average(start.copy(), stack(one, problem.n_constraints))
+            lam = self.lam or smooth_rate(problem, horizon, self.beta, diameter, declared_smoothness(problem) or 1.0)
+            one = algorithm_3(problem, np.array([lam]), diameter)
+        return Average(one.x.copy(), stack(one, problem.n_constraints))
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"queues": self.rule.learners.potential.queues[:, 0].copy()}
+        return {"queues": self.in_problem_scale(self.rule.learners.queues[:, 0])}

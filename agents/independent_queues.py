@@ -1,16 +1,54 @@
 """The baseline with a quadratic potential."""
 
 import math
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
+from mccoco_gym.game import Game
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 
-from .learners import descent, hedge, origin
-from .potentials import quadratic
-from .reduction import Reduction, ReductionAgent, reduction
+from .mc1 import hedge
+from .mc3 import Descent
+from .parts.potential import enters
+from .parts.problems import origin
 
 
-class IndependentQueues(ReductionAgent):
+@record
+class QuadraticQueues(NamedTuple):
+    x: Array
+    queues: Array
+    learner: Any
+    v: float
+    values: Array
+    weights: Array
+    surrogate: Array
+
+    STATE = ("x", "queues", "learner")  # type: ignore[misc]
+
+    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        Q, values, weights, G = self.queues, self.values, self.weights, 1.0
+        game.g.values_at(values, g, game.played)
+        for k in range(len(g)):
+            Q[k] += max(values[k], 0.0)
+            G += Q[k] / self.v
+            weights[k] = Q[k] / self.v if enters(game, values, k) else 0.0
+        fill(self.surrogate, 0.0)
+        game.g.add_gradients(self.surrogate, weights, g, game.played)
+        game.f.add_gradient(self.surrogate, 1.0, f, self.x)
+        self.learner.learn(self.x, game, self.surrogate, 1.0, G)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        multiply(self.queues, g_ratios)
+        self.learner.shrink(f_ratio)
+
+
+class IndependentQueues(CompiledAgent):
     """One queue per constraint under a quadratic potential (the baseline of MC-COCO's Table 1).
 
     The surrogate is `f + sum_k Q_k g_k / V`, with `Q_k += max(g_k(x), 0)`. Experts learn it as in MC-1,
@@ -26,13 +64,20 @@ class IndependentQueues(ReductionAgent):
     array([0.5])
     """
 
+    benchmarks = ("pointwise",)
+    seed_dependent = False
+
     def __init__(self, problem: Problem, v: float | None = None) -> None:
         self.v = None if v is None else checks.positive("v", v)
         self.needs_horizon = v is None
         super().__init__(problem)
 
-    def build(self, problem: Problem, horizon: int) -> Reduction:
-        potential = quadratic(self.v or math.sqrt(horizon), problem.n_constraints)
-        if problem.is_experts:
-            return reduction(problem.domain.centre, potential, hedge("hedge", problem.dim))
-        return reduction(origin(problem), potential, descent(problem.domain.diameter))
+    def build(self, problem: Problem, horizon: int) -> QuadraticQueues:
+        domain, v = problem.domain, self.v or math.sqrt(horizon)
+        x = domain.centre.copy() if problem.is_experts else origin(problem)
+        learner = hedge("hedge", problem.dim) if problem.is_experts else Descent(scalar(0.0), domain.diameter)
+        queues, values, weights = (np.zeros(problem.n_constraints) for _ in range(3))
+        return QuadraticQueues(x, queues, learner, v, values, weights, np.zeros(problem.dim))
+
+    def diagnostics(self) -> dict[str, Any]:
+        return {"queues": self.in_problem_scale(self.rule.queues)}

@@ -1,20 +1,110 @@
 """MC-1: an exponential potential over Hedge."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
+from mccoco_gym.game import Game
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 
-from .learners import hedge
-from .potentials import exponential, priorities_of
-from .reduction import Reduction, ReductionAgent, in_unit_range, not_experts, reduction
+from .parts.adahedge import AdaHedge
+from .parts.potential import enters, exponentials, priorities_of, rescale_queues
+from .parts.problems import in_unit_range, not_experts
 
 
-class OverExperts(ReductionAgent):
+@record
+class Algorithm1(NamedTuple):
+    """The comments give the paper's line numbers. `unit` is the paper's 1, under the shift that keeps `exp` finite."""
+
+    x: Array
+    queues: Array
+    shift: Scalar
+    learner: Any
+    lam: float
+    lams: Array
+    values: Array
+    weights: Array
+    surrogate: Array
+
+    STATE = ("x", "queues", "shift", "learner")  # type: ignore[misc]
+
+    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        p, Q, values, weights, surrogate = self.x, self.queues, self.values, self.weights, self.surrogate
+        game.g.values_at(values, g, game.played)
+        for k in range(len(g)):
+            Q[k] += max(values[k], 0.0)  # 7
+
+        unit = exponentials(weights, self.lams, Q, self.shift, self.learner)  # weights[k] = exp(lambda_k Q_k)
+        G = unit + self.lam * total(weights)  # 8
+
+        for k in range(len(g)):
+            weights[k] *= self.lams[k] if enters(game, values, k) else 0.0
+        fill(surrogate, 0.0)  # 9: surrogate = f + sum_k lambda_k exp(lambda_k Q_k) g_k
+        game.g.add_gradients(surrogate, weights, g, p)
+        game.f.add_gradient(surrogate, unit, f, p)
+
+        self.learner.learn(p, game, surrogate, unit, G)  # 10, and the next round's 4 and 5
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        rescale_queues(self.queues, g_ratios, self.lams, self.shift)
+        self.learner.shrink(f_ratio)
+
+
+@record
+class Hedge(NamedTuple):
+    """Algorithm 1's base learner: exponential weights at the small-loss rate of Theorem 1."""
+
+    losses: Array
+    paid: Scalar
+    """L, the learner's own total loss."""
+    growth: float
+    """`e^lambda`, which bounds the ratio of successive G."""
+
+    def learn(self, p: Array, game: Game, loss: Array, unit: float, G: float) -> None:
+        """Move the weights `p` after a loss of size at most G, in which the cost has the weight `unit`."""
+        floor = unit * game.f.low[0] if math.isfinite(game.f.low[0]) else 0.0  # The paper's costs start at 0.
+        self.paid[0] += dot(p, loss) - floor  # 10
+        for i in range(len(p)):
+            self.losses[i] += loss[i] - floor
+        L = max(self.paid[0], 0.0)  # Signed constraints can make it negative, which the paper's setting excludes.
+        eta = math.sqrt(math.log(len(p)) / G / (L + self.growth * G))  # 4
+        softmin(p, eta, self.losses)  # 5
+
+    def shrink(self, factor: float) -> None:
+        """Multiply all past losses by `factor`."""
+        scale(self.losses, factor)
+        self.paid[0] *= factor
+
+
+def hedge(name: str, n_experts: int, growth: float = 1.0) -> Hedge | AdaHedge:
+    """The base learner that an agent's `learner` option names."""
+    if checks.choice("learner", name, ["hedge", "adahedge"]) == "hedge":
+        return Hedge(np.zeros(n_experts), scalar(0.0), growth)
+    return AdaHedge(np.zeros(n_experts), scalar(0.0), scalar(n_experts))
+
+
+def experts_rate(n_experts: int, horizon: int, beta: float, c: float) -> float:
+    """Line 1's lambda. One expert leaves no choice, so any rate serves."""
+    return float(horizon ** (beta - 1) / (2 * c * math.log(max(n_experts, 2))))
+
+
+def algorithm_1(n_experts: int, lam: float, priorities: Array, learner: str) -> Algorithm1:
+    queues, values, weights = (np.zeros(len(priorities)) for _ in range(3))
+    p, base = np.full(n_experts, 1 / n_experts), hedge(learner, n_experts, math.exp(min(lam, 500)))
+    return Algorithm1(p, queues, scalar(0.0), base, lam, lam * priorities, values, weights, np.zeros(n_experts))
+
+
+class OverExperts(CompiledAgent):
     """The options that MC-1 and MC-2 share."""
+
+    benchmarks = ("pointwise",)
+    seed_dependent = False
 
     def __init__(
         self,
@@ -31,17 +121,9 @@ class OverExperts(ReductionAgent):
         self.learner, self.needs_horizon = learner, lam is None
         super().__init__(problem)
 
-    def over(self, n_experts: int, horizon: int) -> Reduction:
-        potential = exponential(self.lam or experts_rate(n_experts, horizon, self.beta, self.c), self.priorities)
-        return reduction(np.full(n_experts, 1 / n_experts), potential, hedge(self.learner, n_experts))
-
-    def diagnostics(self) -> dict[str, Any]:
-        return super().diagnostics() | {"lam": self.rule.potential.rate}
-
-
-def experts_rate(n_experts: int, horizon: int, beta: float, c: float = 10.0) -> float:
-    """Algorithm 1's lambda. One expert leaves no choice, so any rate serves."""
-    return float(horizon ** (beta - 1) / (2 * c * math.log(max(n_experts, 2))))
+    def over(self, n_experts: int, horizon: int) -> Algorithm1:
+        lam = self.lam or experts_rate(n_experts, horizon, self.beta, self.c)
+        return algorithm_1(n_experts, lam, self.priorities, self.learner)
 
 
 class MC1(OverExperts):
@@ -78,8 +160,11 @@ class MC1(OverExperts):
 
     refusal = staticmethod(not_experts)
 
-    def build(self, problem: Problem, horizon: int) -> Reduction:
+    def build(self, problem: Problem, horizon: int) -> Algorithm1:
         return self.over(problem.dim, horizon)
+
+    def diagnostics(self) -> dict[str, Any]:
+        return {"queues": self.in_problem_scale(self.rule.queues), "lam": self.rule.lam}
 
     def bounds(self) -> dict[str, Any]:
         problem, c, beta = self.problem, self.c, self.beta

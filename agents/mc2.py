@@ -6,40 +6,53 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
+from mccoco_gym.game import Game
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
+from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 from mccoco_gym.domains import Simplex
 from mccoco_gym.draws import Draws
-from mccoco_gym.game import Game
-from mccoco_gym.jit import record
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, fill, scale
 
-from .mc1 import OverExperts
-from .reduction import Reduction
+from .mc1 import Algorithm1, OverExperts
 
 MAX_NET_NUMBERS = checks.MAX_ROUND
 
 
 @record
-class Net(NamedTuple):
+class Algorithm2(NamedTuple):
+    """The comments give the paper's line numbers."""
+
     x: Array
-    points: Array
-    experts: Reduction
+    experts: Algorithm1
+    net: Array
     experts_game: Game
     table: Array
-    """(1 + K, N): the scaled cost and clipped constraints at each point."""
+    """(1 + K, N): the scaled cost and clipped constraints at each point of the net."""
+
+    STATE = ("x", "experts")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        game.f.formula.tabulate(self.table[:1], f, self.points)
-        game.g.formula.tabulate(self.table[1:], g, self.points)
-        scale(self.table[0], game.f.inverse_scale[0])
+        p, costs, violations = self.experts.x, self.table[:1], self.table[1:]
+        game.f.formula.tabulate(costs, f, self.net)  # 8: f(x_j) and max(g_k(x_j), 0)
+        game.g.formula.tabulate(violations, g, self.net)
+        scale(costs[0], game.f.inverse_scale[0])
         for k in range(len(g)):
-            row, factor = self.table[1 + k], game.g.inverse_scale[k]
+            row, factor = violations[k], game.g.inverse_scale[k]
             for j in range(len(row)):
                 row[j] = max(row[j] * factor, 0.0)
-        self.experts.update(self.experts_game, self.table[:1], self.table[1:], t)
-        fill(self.x, 0.0)
-        for j in range(len(self.points)):
-            add(self.x, self.experts.x[j], self.points[j])
+        if squared_distance(game.played, self.x) > 0:  # Another point was played, so its violation is queued.
+            for k in range(len(g)):
+                self.experts.queues[k] += max(game.g.value_at(g, game.played, k), 0.0) - dot(p, violations[k])
+        self.experts_game.f.low[0] = game.f.low[0]
+        self.experts.update(self.experts_game, costs, violations, t)
+
+        fill(self.x, 0.0)  # The next round's 6: x = sum_j p_j x_j
+        for j in range(len(self.net)):
+            add(self.x, p[j], self.net[j])
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        self.experts.rescale(f_ratio, g_ratios)
 
 
 class MC2(OverExperts):
@@ -58,7 +71,7 @@ class MC2(OverExperts):
         beta, c, lam, priorities, learner: As for MC-1.
 
     >>> import mccoco_gym as mc
-    >>> agent = MC2(mc.Problem(mc.Box([-1], [1]), 100, 1), net=[[-1], [1]], lam=1)
+    >>> agent = MC2(mc.Problem(mc.Box([-1], [1]), 100, 1, f_scale=1, g_scale=1), net=[[-1], [1]], lam=1)
     >>> agent.observe({"f": [0], "g": [[1]]})
     >>> agent.act().round(3)
     array([-0.148])
@@ -76,17 +89,17 @@ class MC2(OverExperts):
         for j, point in enumerate(() if self.net is None else self.net):
             if not problem.domain.contains(point):
                 raise ValueError(f"net[{j}] is {point}, which is outside {problem.domain}")
-        self.seed_dependent = net is None
-        low = None if problem.f_range is None else problem.f_range / problem.f_scale
-        self._experts = Problem(Simplex(self.net_size), None, problem.n_constraints, f_range=low, f_scale=1)
+        self.seed_dependent = net is None or type(self).seed_dependent
+        self._experts = Problem(Simplex(self.net_size), None, problem.n_constraints)
         super().__init__(problem, **options)
 
-    def build(self, problem: Problem, horizon: int) -> Net:
-        size, count = self.net_size, problem.n_constraints
-        points = problem.domain.sample(size, Draws(self.seed).key()) if self.net is None else self.net
-        experts, table = self.over(size, horizon), np.zeros((1 + count, size))
-        return Net(points.mean(axis=0), points, experts, self._experts.game, table)
+    def build(self, problem: Problem, horizon: int) -> Algorithm2:
+        size, domain, game = self.net_size, problem.domain, self._experts.game
+        net = domain.sample(size, Draws(self.seed).key()) if self.net is None else self.net
+        experts, table = self.over(size, horizon), np.zeros((1 + problem.n_constraints, size))
+        game = game._replace(f=game.f._replace(low=np.zeros(1)), played=experts.x)
+        return Algorithm2(net.mean(axis=0) if domain.diameter else domain.centre.copy(), experts, net, game, table)
 
     def diagnostics(self) -> dict[str, Any]:
-        potential = self.rule.experts.potential
-        return {"queues": potential.queues.copy(), "lam": potential.rate, "net": self.rule.points.copy()}
+        experts = self.rule.experts
+        return {"queues": self.in_problem_scale(experts.queues), "lam": experts.lam, "net": self.rule.net.copy()}

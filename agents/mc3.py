@@ -1,19 +1,90 @@
 """MC-3: an exponential potential over adaptive gradient descent."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
+from mccoco_gym.game import Game
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
+from mccoco_gym.domains import Geometry
 
-from .learners import descent, origin
-from .potentials import exponential, priorities_of
-from .reduction import Reduction, ReductionAgent, in_unit_range, reduction
+from .parts.potential import enters, exponentials, priorities_of, rescale_queues
+from .parts.problems import in_unit_range, origin
+
+
+@record
+class Algorithm3(NamedTuple):
+    """The comments give the paper's line numbers. `unit` is the paper's 1, under the shift that keeps `exp` finite."""
+
+    x: Array
+    queues: Array
+    shift: Scalar
+    learner: "Descent"
+    lams: Array
+    values: Array
+    weights: Array
+    gradient: Array
+
+    STATE = ("x", "queues", "shift", "learner")  # type: ignore[misc]
+
+    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        x, Q, values, weights, gradient = self.x, self.queues, self.values, self.weights, self.gradient
+        game.g.values_at(values, g, game.played)
+        for k in range(len(g)):
+            Q[k] += max(values[k], 0.0)  # 5
+
+        unit = exponentials(weights, self.lams, Q, self.shift, self.learner)  # weights[k] = exp(lambda_k Q_k)
+        for k in range(len(g)):
+            weights[k] *= self.lams[k] if enters(game, values, k) else 0.0
+        fill(gradient, 0.0)  # 6: gradient = grad f + sum_k lambda_k exp(lambda_k Q_k) grad g_k
+        game.g.add_gradients(gradient, weights, g, game.played)
+        game.f.add_gradient(gradient, unit, f, x)
+
+        self.learner.learn(x, game, gradient)  # 7 to 9
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        rescale_queues(self.queues, g_ratios, self.lams, self.shift)
+        self.learner.shrink(f_ratio)
+
+
+@record
+class Descent(NamedTuple):
+    """Algorithm 3's base learner: adaptive gradient descent."""
+
+    squares: Scalar
+    """Sigma."""
+    diameter: float
+
+    def learn(self, x: Array, game: Game, gradient: Array, unit: float = 1.0, G: float = 1.0) -> None:
+        """As `Hedge.learn`, but it needs only the gradient."""
+        self.squares[0] += dot(gradient, gradient)  # 7
+        if self.squares[0] > 0:
+            eta = self.diameter / math.sqrt(2 * self.squares[0])  # 8
+            add(x, -eta, gradient)  # 9
+            game.domain.project(x, x)
+
+    def shrink(self, factor: float) -> None:
+        """Multiply all past gradients by `factor`."""
+        self.squares[0] *= factor * factor
+
+
+def algorithm_3(problem: Problem, lams: Array, diameter: float) -> Algorithm3:
+    queues, values, weights = (np.zeros(len(lams)) for _ in range(3))
+    learner = Descent(scalar(0.0), diameter)
+    return Algorithm3(origin(problem), queues, scalar(0.0), learner, lams, values, weights, np.zeros(problem.dim))
 
 
 def declared_smoothness(problem: Problem) -> float | None:
     """The scaled M of a self-bounding problem."""
     if not problem.self_bounding or problem.f_smoothness is None or problem.g_smoothness is None:
+        return None
+    if not (problem.is_scaled("f") and problem.is_scaled("g")):
         return None
     return float(max(problem.f_smoothness / problem.f_scale, (problem.g_smoothness / problem.g_scale).max()))
 
@@ -26,7 +97,7 @@ def smooth_rate(problem: Problem, horizon: int, beta: float, diameter: float, sm
     return 1 / max(2 * float((problem.budgets / problem.g_scale).max()), 8 * math.sqrt(curve * horizon) + 8 * curve)
 
 
-class MC3(ReductionAgent):
+class MC3(CompiledAgent):
     """Exponential potential over adaptive gradient descent, for any convex problem (MC-COCO, Algorithm 3).
 
     From the projection of 0, with `lambda_k = priorities[k] * lambda`:
@@ -58,6 +129,7 @@ class MC3(ReductionAgent):
     """
 
     benchmarks = ("pointwise", "budget")
+    seed_dependent = False
 
     def __init__(
         self,
@@ -78,12 +150,12 @@ class MC3(ReductionAgent):
         self.needs_horizon = lam is None
         super().__init__(problem)
 
-    def build(self, problem: Problem, horizon: int) -> Reduction:
-        rate = self.lam or smooth_rate(problem, horizon, self.beta, self.diameter, self.smoothness)
-        return reduction(origin(problem), exponential(rate, self.priorities), descent(self.diameter))
+    def build(self, problem: Problem, horizon: int) -> Algorithm3:
+        lam = self.lam or smooth_rate(problem, horizon, self.beta, self.diameter, self.smoothness)
+        return algorithm_3(problem, lam * self.priorities, self.diameter)
 
     def diagnostics(self) -> dict[str, Any]:
-        return super().diagnostics() | {"lam": self.rule.potential.rate}
+        return {"queues": self.in_problem_scale(self.rule.queues), "lam": float(self.rule.lams.max())}
 
     def bounds(self) -> dict[str, Any]:
         problem, declared = self.problem, declared_smoothness(self.problem)
@@ -99,5 +171,5 @@ class MC3(ReductionAgent):
             regret, constant = 4 * root + horizon**self.beta + 4 * curve + count, 20
         else:
             regret, constant = 2 * root + 2 * curve + count, 16
-        ccv = math.log(constant * (count + horizon + root + curve)) / self.rule.potential.rates
+        ccv = math.log(constant * (count + horizon + root + curve)) / self.rule.lams
         return {"regret": regret * problem.f_scale, "ccv": ccv * problem.g_scale}

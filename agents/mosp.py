@@ -10,48 +10,51 @@ from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
 from mccoco_gym.jit import record
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, fill
+from mccoco_gym.vectors import add, fill, multiply
 
-from .drift_plus_penalty import DriftPlusPenalty
-from .learners import origin
+from .parts.problems import allowances, no_pace, origin
 
 
 @record
 class Saddle(NamedTuple):
     x: Array
-    prices: Array
+    multipliers: Array
     alpha: float
     mu: float
     allowances: Array
-    """Each budget's share of one round; empty without budgets."""
+    values: Array
     weights: Array
     direction: Array
 
+    STATE = ("x", "multipliers")  # type: ignore[misc]
+
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        x, prices, weights = self.x, self.prices, self.weights
-        game.g.values_at(weights, g, x)
-        stiffness, paced = 1 / self.alpha, len(self.allowances) > 0
+        x, lams, values, weights = self.x, self.multipliers, self.values, self.weights
+        game.g.values_at(values, g, game.played)
+        curvature, paced = 1 / self.alpha, len(self.allowances) > 0
         for k in range(len(g)):
-            value = weights[k]
-            prices[k] = max(prices[k] + self.mu * (max(value, 0.0) - self.allowances[k] if paced else value), 0.0)
-            weights[k] = 0.0 if paced and value <= 0 else prices[k]
-            if game.g.curvature >= 0:
-                stiffness += weights[k] * g[k, game.g.curvature] * game.g.inverse_scale[k]
-        fill(self.direction, 0.0)
+            use = max(values[k], 0.0) - self.allowances[k] * game.g.inverse_scale[k] if paced else values[k]
+            lams[k] = max(lams[k] + self.mu * use, 0.0)
+            weights[k] = 0.0 if paced and values[k] <= 0 else lams[k]
+            curvature += weights[k] * game.g.curvature(g, k)
+
+        fill(self.direction, 0.0)  # The objective has the same curvature in all directions, so one step minimises it.
         game.g.add_gradients(self.direction, weights, g, x)
-        weights[0] = 1.0
-        game.f.add_gradients(self.direction, weights, f, x)
-        add(x, -1 / stiffness, self.direction)
+        game.f.add_gradient(self.direction, 1.0, f, x)
+        add(x, -1 / curvature, self.direction)
         game.domain.project(x, x)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        multiply(self.multipliers, g_ratios)
 
 
 class MOSP(CompiledAgent):
     """Primal descent and dual ascent with equal steps (Chen, Ling and Giannakis, 2017).
 
-    From the projection of 0 and prices of 0, with `alpha = mu = T^(-1/3)`:
+    From the projection of 0 and multipliers of 0, with `alpha = mu = T^(-1/3)`:
 
-        price_k = max(price_k + mu g_k(x), 0)
-        x' = argmin <grad f(x), x' - x> + sum_k price_k g_k(x') + |x' - x|^2 / (2 alpha)
+        lambda_k = max(lambda_k + mu g_k(x), 0)
+        x' = argmin <grad f(x), x' - x> + sum_k lambda_k g_k(x') + |x' - x|^2 / (2 alpha)
 
     It sees signed constraints, so it aims at the "average" benchmark. Its paper's guarantee needs a
     strictly feasible point and slowly changing constraints, which a `Problem` does not declare, so it
@@ -66,7 +69,7 @@ class MOSP(CompiledAgent):
         alpha, mu: The primal and dual steps.
 
     >>> import mccoco_gym as mc
-    >>> agent = MOSP(mc.Problem(mc.Box([-1], [1]), 1000, 1, g=mc.Affine()))
+    >>> agent = MOSP(mc.Problem(mc.Box([-1], [1]), 1000, 1, g=mc.Affine(), f_scale=1, g_scale=1))
     >>> agent.observe({"f": [-1], "g": [[1, 2]]})
     >>> agent.act(), agent.diagnostics()["prices"]
     (array([0.08]), array([0.2]))
@@ -74,7 +77,7 @@ class MOSP(CompiledAgent):
 
     benchmarks = ("budget", "average")
     seed_dependent = False
-    refusal = staticmethod(DriftPlusPenalty.refusal)
+    refusal = staticmethod(no_pace)
 
     def __init__(self, problem: Problem, alpha: float | None = None, mu: float | None = None) -> None:
         self.alpha = None if alpha is None else checks.positive("alpha", alpha)
@@ -86,13 +89,14 @@ class MOSP(CompiledAgent):
         count, step = problem.n_constraints, horizon ** (-1 / 3)
         return Saddle(
             x=origin(problem),
-            prices=np.zeros(count),
+            multipliers=np.zeros(count),
             alpha=self.alpha or step,
             mu=self.mu or step,
-            allowances=np.zeros(0) if problem.budgets is None else problem.budgets / problem.g_scale / horizon,
+            allowances=allowances(problem, horizon),
+            values=np.zeros(count),
             weights=np.zeros(count),
             direction=np.zeros(problem.dim),
         )
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"prices": self.rule.prices.copy()}
+        return {"prices": self.in_problem_scale(self.rule.multipliers)}

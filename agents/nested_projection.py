@@ -8,15 +8,15 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game import Functions, Game
-from mccoco_gym.jit import compiled, outlined, record
+from mccoco_gym.jit import Scalar, compiled, outlined, record, scalar
 from mccoco_gym.problem import Problem
 from mccoco_gym.prox import Prox, prox
 from mccoco_gym.vectors import add, copy, dot, fill, largest, scale, smallest, squared_distance
 
-from .learners import origin
+from .parts.problems import origin, scaled_lipschitz
 from .recoo import RectifiedAgent
 
-_PRICE = 1e4
+_PENALTY = 1e4
 """The penalty on each cut, in diameters per unit of distance. It is exact unless the set is a sliver."""
 _OUTSIDE = 1e-8
 """A projection that misses a cut by this many diameters shows that the set is empty."""
@@ -34,50 +34,52 @@ def _mark(normal: Array) -> float:
 
 @record
 class Cuts(NamedTuple):
-    """Constraints with unit normals, in the first rows of `step`.
+    """Constraints with unit normals, in the first rows of `prox`.
 
     Row 0 is the weight on barred experts: a non-negative constraint on the simplex bars those who
     violate it, so one row serves for all such constraints.
     """
 
-    step: Prox
+    prox: Prox
     starts: Array
-    """The prices of the last projection of a gradient step, from which the next one starts."""
+    """The multipliers of the last projection of a gradient step, from which the next one starts."""
     marks: Array
     """A number that equal normals share, and others seldom do."""
     walls: Functions
     """The simplest functions that are at most 0 where the constraints are."""
 
+    STATE = ("prox.values", "prox.slopes", "prox.curvatures", "starts", "marks")  # type: ignore[misc]
+
     @outlined
     def take(self, game: Game, g: Array, count: int, merge: bool) -> int:
         """Add a round's constraints to the first `count` rows, less the redundant ones. Returns the new count."""
-        step, first, diameter = self.step, count, game.domain.diameter
-        self.walls.linearise(step.values[first:], step.slopes[first:], g, step.at)
+        prox, first, diameter = self.prox, count, game.domain.diameter
+        self.walls.linearise(prox.values[first:], prox.slopes[first:], g, prox.at)
         for k in range(len(g)):
             row = first + k
-            if game.g.by_entry and (largest(g[k]) <= 0 or (merge and smallest(g[k]) >= 0)):
+            if game.g.form.by_entry and (largest(g[k]) <= 0 or (merge and smallest(g[k]) >= 0)):
                 for i in range(len(g[k])):
-                    step.slopes[0, i] = 1.0 if g[k, i] > 0 else step.slopes[0, i]
+                    prox.slopes[0, i] = 1.0 if g[k, i] > 0 else prox.slopes[0, i]
                 continue
-            curvature = g[k, self.walls.curvature] if self.walls.curvature >= 0 else 0.0
-            norm = math.sqrt(dot(step.slopes[row], step.slopes[row])) + curvature * diameter
-            if norm == 0 or step.values[row] + norm * diameter <= 0:
+            curvature = self.walls.curvature(g, k)
+            norm = math.sqrt(dot(prox.slopes[row], prox.slopes[row])) + curvature * diameter
+            if norm == 0 or prox.values[row] + norm * diameter <= 0:
                 continue
-            scale(step.slopes[row], 1 / norm)
-            step.values[row], step.curvatures[row], self.starts[row] = step.values[row] / norm, curvature / norm, 0.0
-            self.marks[row] = _mark(step.slopes[row])
+            scale(prox.slopes[row], 1 / norm)
+            prox.values[row], prox.curvatures[row], self.starts[row] = prox.values[row] / norm, curvature / norm, 0.0
+            self.marks[row] = _mark(prox.slopes[row])
             twin = self.parallel(row, first, k)
             if twin:
-                step.values[twin] = max(step.values[twin], step.values[row])
+                prox.values[twin] = max(prox.values[twin], prox.values[row])
             else:
                 self.move(count, row)
                 count += 1
-        step.values[0] = dot(step.slopes[0], step.at)
+        prox.values[0] = dot(prox.slopes[0], prox.at)
         return count
 
     def parallel(self, row: int, count: int, near: int) -> int:
         """One of the first `count` rows, around row `near`, that differs from `row` only by a constant, or 0."""
-        slopes, curvatures, marks = self.step.slopes, self.step.curvatures, self.marks
+        slopes, curvatures, marks = self.prox.slopes, self.prox.curvatures, self.marks
         for other in range(max(1, near - _WINDOW), min(count, near + _WINDOW)):
             alike = marks[other] == marks[row] and curvatures[other] == curvatures[row]
             if alike and squared_distance(slopes[other], slopes[row]) == 0:
@@ -85,20 +87,20 @@ class Cuts(NamedTuple):
         return 0
 
     def move(self, to: int, row: int) -> None:
-        step = self.step
-        copy(step.slopes[to], step.slopes[row])
-        step.values[to], step.curvatures[to], step.gains[to] = step.values[row], step.curvatures[row], step.gains[row]
+        prox = self.prox
+        copy(prox.slopes[to], prox.slopes[row])
+        prox.values[to], prox.curvatures[to], prox.gains[to] = prox.values[row], prox.curvatures[row], prox.gains[row]
         self.starts[to], self.marks[to] = self.starts[row], self.marks[row]
 
     def meets(self, x: Array, game: Game, count: int) -> bool:
         """Project the step's target into `x`. Returns whether the set has a point."""
-        fill(self.step.prices, 0.0)
-        self.step.solve(x, game.domain, count)
-        return largest(self.step.gains[:count]) <= _OUTSIDE * game.domain.diameter
+        fill(self.prox.multipliers, 0.0)
+        self.prox.solve(x, game.domain, count)
+        return largest(self.prox.gains[:count]) <= _OUTSIDE * game.domain.diameter
 
     def prune(self, count: int, limit: int) -> int:
         """Drop the cuts farthest from the last projection, down to `limit` besides row 0."""
-        gains = self.step.gains
+        gains = self.prox.gains
         if count > limit + 64:  # Bisect for a distance beyond which all go at once.
             low, high = smallest(gains[1:count]), largest(gains[1:count])
             for _ in range(40):
@@ -123,33 +125,40 @@ class Cuts(NamedTuple):
 class Nested(NamedTuple):
     x: Array
     cuts: Cuts
-    counts: Integers
-    """The rows in use, and the number of rounds that emptied the set."""
-    lipschitz: Array
+    n_rows: Integers
+    emptied: Integers
+    """The number of rounds that emptied the set."""
+    lipschitz: Scalar
     """G: the declared constant, or the longest gradient so far."""
-    gradient: Array
     stride: float
     max_cuts: int
+    gradient: Array
+
+    STATE = ("x", "cuts", "n_rows", "emptied", "lipschitz")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        x, cuts, step, count = self.x, self.cuts, self.cuts.step, self.counts[0]
-        game.f.linearise(step.gains, self.gradient, f, x)
-        self.lipschitz[0] = max(self.lipschitz[0], math.sqrt(dot(self.gradient[0], self.gradient[0])))
-        copy(step.target, x)
-        if self.lipschitz[0] > 0:
-            add(step.target, -self.stride / (self.lipschitz[0] * math.sqrt(t)), self.gradient[0])
-        copy(step.prices[:count], cuts.starts)
-        step.solve(x, game.domain, count)
-        copy(cuts.starts[:count], step.prices)
+        x, cuts, prox, count = self.x, self.cuts, self.cuts.prox, self.n_rows[0]
+        fill(self.gradient, 0.0)
+        game.f.add_gradient(self.gradient, 1.0, f, x)
+        G = self.lipschitz[0] = max(self.lipschitz[0], math.sqrt(dot(self.gradient, self.gradient)))
+        copy(prox.target, x)  # Project the gradient step on S_(t-1).
+        if G > 0:
+            add(prox.target, -self.stride / (G * math.sqrt(t)), self.gradient)
+        copy(prox.multipliers[:count], cuts.starts)
+        prox.solve(x, game.domain, count)
+        copy(cuts.starts[:count], prox.multipliers)
 
-        copy(step.target, x)
+        copy(prox.target, x)  # Project that on S_t.
         count = cuts.take(game, g, count, True)
         if not cuts.meets(x, game, count):
-            self.counts[1] += 1
-            fill(step.slopes[0], 0.0)
+            self.emptied[0] += 1
+            fill(prox.slopes[0], 0.0)
             count = cuts.take(game, g, 1, False)
             count = count if cuts.meets(x, game, count) else 1
-        self.counts[0] = cuts.prune(count, self.max_cuts)
+        self.n_rows[0] = cuts.prune(count, self.max_cuts)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        self.lipschitz[0] *= f_ratio
 
 
 class NestedProjection(RectifiedAgent):
@@ -190,21 +199,22 @@ class NestedProjection(RectifiedAgent):
 
     def build(self, problem: Problem, horizon: int) -> Nested:
         domain, count = problem.domain, problem.n_constraints
-        step = prox(1 + self.max_cuts + count, problem.dim)
-        step.at[:], step.weights[:] = domain.centre, _PRICE * domain.diameter
-        walls = Functions.of(problem.g.inner(), problem.dim, np.ones(count), None, False)
+        solver = prox(rows := 1 + self.max_cuts + count, problem.dim)
+        solver.at[:], solver.weights[:] = domain.centre, _PENALTY * domain.diameter
+        walls = Functions.of(problem.g.inner(), problem.dim, np.ones(count))
         return Nested(
             x=origin(problem),
-            cuts=Cuts(step, np.zeros(len(step.prices)), np.zeros(len(step.prices)), walls),
-            counts=np.array([1, 0]),
-            lipschitz=np.array([(problem.f_lipschitz or 0.0) / problem.f_scale]),
-            gradient=np.zeros((1, problem.dim)),
+            cuts=Cuts(solver, np.zeros(rows), np.zeros(rows), walls),
+            n_rows=np.array([1]),
+            emptied=np.array([0]),
+            lipschitz=scalar(scaled_lipschitz(problem)[0]),
+            gradient=np.zeros(problem.dim),
             stride=self.step * domain.diameter,
             max_cuts=self.max_cuts,
         )
 
     def diagnostics(self) -> dict[str, Any]:
-        rows, emptied = self.rule.counts.tolist()
+        rows, emptied = self.rule.n_rows.item(), self.rule.emptied.item()
         return {"cuts": rows - 1, "emptied": emptied, "lipschitz": float(self.rule.lipschitz[0])}
 
     def bounds(self) -> dict[str, Any]:

@@ -1,15 +1,22 @@
 """Online gradient descent on the costs alone."""
 
-import math
+from typing import NamedTuple
 
+import numpy as np
+
+from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
+from mccoco_gym.game import Game
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 
-from .learners import descent, origin
-from .potentials import quadratic
-from .reduction import Reduction, ReductionAgent, reduction
+from .mc3 import Descent
+from .parts.costs_alone import CostsAlone
+from .parts.problems import origin
 
 
-class OGD(ReductionAgent):
+class OGD(CompiledAgent):
     """MC-3's base learner alone, which ignores the constraints.
 
     From the projection of 0, `x = project(x - grad f(x) D / sqrt(2 sum |grad f|^2))`.
@@ -22,7 +29,7 @@ class OGD(ReductionAgent):
     """
 
     benchmarks = ()
+    seed_dependent = False
 
-    def build(self, problem: Problem, horizon: int) -> Reduction:
-        unweighted = quadratic(math.inf, problem.n_constraints)
-        return reduction(origin(problem), unweighted, descent(problem.domain.diameter))
+    def build(self, problem: Problem, horizon: int) -> CostsAlone:
+        return CostsAlone(origin(problem), Descent(scalar(0.0), problem.domain.diameter), np.zeros(problem.dim))

@@ -9,48 +9,44 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import record
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 from mccoco_gym.prox import Prox, prox, serves
-from mccoco_gym.vectors import copy
 
-from .learners import origin
-
-
-@record
-class Rectified(NamedTuple):
-    """A point and its queues, under rates that the caller gives."""
-
-    x: Array
-    queues: Array
-
-    def advance(self, game: Game, f: Array, step: Prox, values: Array, alpha: float, eta: float, gamma: float) -> None:
-        """`step` holds the round's constraints, and `values` theirs at the point played."""
-        copy(step.target, self.x)
-        step.weights[0] = -1 / (2 * alpha)
-        game.f.add_gradients(step.target, step.weights, f, self.x)
-        for k in range(len(values)):
-            self.queues[k] = max(self.queues[k] + gamma * max(values[k], 0.0), eta)
-            step.weights[k] = self.queues[k] * gamma / (2 * alpha)
-        step.solve(self.x, game.domain, len(values))
+from .parts.problems import origin
 
 
 @record
 class Recoo(NamedTuple):
     x: Array
     queues: Array
-    step: Prox
-    values: Array
+    prox: Prox
     c: float
     eps: float
     mu: float
+    """In the user's units; 0 for costs that are only convex."""
+    values: Array
+
+    STATE = ("x", "queues", "prox")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        Q, mu = self.queues, self.mu * game.f.inverse_scale[0]
         eta, gamma = t**self.c, t ** (self.c + self.eps)
-        alpha = self.mu * t / 2 if self.mu > 0 else eta
-        game.g.values_at(self.values, g, self.x)
-        self.step.load(game.g, g, self.x)
-        Rectified(self.x, self.queues).advance(game, f, self.step, self.values, alpha, eta, gamma)
+        alpha = mu * t / 2 if mu > 0 else eta
+        game.g.values_at(self.values, g, game.played)
+        rectify(Q, self.values, gamma, eta)
+        self.prox.step(self.x, game, f, g, Q, gamma, alpha)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        multiply(self.queues, g_ratios)
+
+
+@compiled
+def rectify(Q: Array, values: Array, gamma: float, eta: float) -> None:
+    """The paper's rectified penalty update."""
+    for k in range(len(Q)):
+        Q[k] = max(Q[k] + gamma * max(values[k], 0.0), eta)
 
 
 class RectifiedAgent(CompiledAgent):
@@ -68,12 +64,8 @@ class RectifiedAgent(CompiledAgent):
     def constants(self) -> tuple[int, float, float] | None:
         """T, and the scaled F and D of the paper, where its assumptions hold."""
         problem = self.problem
-        if (
-            self.ignores_benchmark
-            or not problem.has_feasible_point
-            or problem.f_lipschitz is None
-            or not problem.horizon
-        ):
+        known = problem.is_scaled("f") and problem.is_scaled("g") and problem.has_feasible_point
+        if self.ignores_benchmark or not known or problem.f_lipschitz is None or not problem.horizon:
             return None
         return problem.horizon, problem.f_lipschitz / problem.f_scale, problem.domain.diameter
 
@@ -121,19 +113,19 @@ class RECOO(RectifiedAgent):
         super().__init__(problem)
 
     def build(self, problem: Problem, horizon: int) -> Recoo:
-        count, mu = problem.n_constraints, (self.mu or 0.0) / problem.f_scale
-        step = prox(count, problem.dim, problem.g)
-        return Recoo(origin(problem), np.zeros(count), step, np.zeros(count), self.c, self.eps, mu)
+        queues, values = (np.zeros(problem.n_constraints) for _ in range(2))
+        solver = prox(problem.n_constraints, problem.dim, problem.g)
+        return Recoo(origin(problem), queues, solver, self.c, self.eps, self.mu or 0.0, values)
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"queues": self.rule.queues.copy()}
+        return {"queues": self.in_problem_scale(self.rule.queues)}
 
     def bounds(self) -> dict[str, Any]:
-        problem, c, eps, mu, constants = self.problem, self.c, self.eps, self.rule.mu, self.constants()
+        problem, c, eps, constants = self.problem, self.c, self.eps, self.constants()
         if constants is None or (self.mu or 0.0) > (problem.strong_convexity or 0.0):
             return {}
         horizon, f, d = constants
-        log = 1 + math.log(horizon)
+        log, mu = 1 + math.log(horizon), (self.mu or 0.0) / problem.f_scale
         if mu:
             regret, fixed = f**2 / (2 * mu) * log, f**2 / mu + f * d * (1 + 1 / eps)
         else:

@@ -7,49 +7,59 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import member, record, stack
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 from mccoco_gym.prox import Prox, prox
-from mccoco_gym.vectors import add, copy, dot, fill, softmin
 
-from .learners import origin
-from .recoo import Rectified, RectifiedAgent
+from .parts.problems import origin
+from .recoo import RectifiedAgent, rectify
 
 
 @record
 class Tracking(NamedTuple):
     x: Array
-    experts: Rectified
-    prices: Array
-    """Each expert's last prices, from which its next step starts."""
+    points: Array
+    queues: Array
+    multipliers: Array
+    """One row for each expert: its point, its queues, and the multipliers that its next step starts from."""
     penalties: Array
     """Minus the logarithms of the experts' weights."""
     weights: Array
-    step: Prox
-    values: Array
-    gradient: Array
+    first_penalties: Array
+    prox: Prox
     eps: float
     kappa: float
+    values: Array
+    gradient: Array
+
+    STATE = ("x", "points", "queues", "multipliers", "penalties", "weights")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         fill(self.gradient, 0.0)
-        self.values[0] = self.kappa
-        game.f.add_gradients(self.gradient, self.values, f, self.x)
-        game.g.values_at(self.values, g, self.x)
-        self.step.load(game.g, g, self.x)
-        root, gamma, paid = math.sqrt(t), t ** (0.5 + self.eps), dot(self.gradient, self.x)
-        for i in range(len(self.weights)):
-            expert, speed = member(self.experts, i), float(1 << i)
-            self.penalties[i] += dot(self.gradient, expert.x) - paid
-            copy(self.step.prices, self.prices[i])
-            expert.advance(game, f, self.step, self.values, root / speed, root * speed, gamma)
-            copy(self.prices[i], self.step.prices)
+        game.f.add_gradient(self.gradient, self.kappa, f, self.x)
+        game.g.values_at(self.values, g, game.played)
+        self.prox.load(game.g, g, self.x)
+        gamma, paid = t ** (0.5 + self.eps), dot(self.gradient, self.x)
+        for i in range(len(self.points)):
+            alpha, eta = math.sqrt(t) / (1 << i), math.sqrt(t) * (1 << i)
+            self.penalties[i] += dot(self.gradient, self.points[i]) - paid  # kappa <grad f(x), x_i - x>
+            rectify(self.queues[i], self.values, gamma, eta)
+            copy(self.prox.multipliers, self.multipliers[i])
+            self.prox.step_loaded(self.points[i], game, f, self.queues[i], gamma, alpha)
+            copy(self.multipliers[i], self.prox.multipliers)
 
         softmin(self.weights, 1.0, self.penalties)
         fill(self.x, 0.0)
-        for i in range(len(self.weights)):
-            add(self.x, self.weights[i], self.experts.x[i])
+        for i in range(len(self.points)):
+            add(self.x, self.weights[i], self.points[i])
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        for i in range(len(self.points)):
+            multiply(self.queues[i], g_ratios)
+            self.penalties[i] += (f_ratio - 1) * (self.penalties[i] - self.first_penalties[i])
 
 
 class RECOOTracking(RectifiedAgent):
@@ -83,11 +93,13 @@ class RECOOTracking(RectifiedAgent):
         weights = (size + 1) / (ranks * (ranks + 1) * size)
         return Tracking(
             x=origin(problem),
-            experts=stack(Rectified(origin(problem), np.zeros(count)), size),
-            prices=np.zeros((size, count)),
+            points=np.tile(origin(problem), (size, 1)),
+            queues=np.zeros((size, count)),
+            multipliers=np.zeros((size, count)),
             penalties=-np.log(weights),
             weights=weights,
-            step=prox(count, problem.dim, problem.g),
+            first_penalties=-np.log(weights),
+            prox=prox(count, problem.dim, problem.g),
             values=np.zeros(count),
             gradient=np.zeros(problem.dim),
             eps=self.eps,
@@ -95,7 +107,7 @@ class RECOOTracking(RectifiedAgent):
         )
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"queues": self.rule.experts.queues.copy(), "weights": self.rule.weights.copy()}
+        return {"queues": self.in_problem_scale(self.rule.queues), "weights": self.rule.weights.copy()}
 
     def bounds(self) -> dict[str, Any]:
         problem, constants = self.problem, self.constants()

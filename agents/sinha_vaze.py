@@ -7,14 +7,15 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import record
+from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, dot, largest, scale
+from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 
-from .learners import Descent, descent, origin
-from .potentials import UNIT, Exponential, exponential
-from .reduction import ReductionAgent
+from .mc3 import Descent
+from .parts.potential import exponentials
+from .parts.problems import origin, scaled_lipschitz
 
 _TIE = 1e-12
 """Scaled values this close are equal: rounding must not choose the worst constraint."""
@@ -23,36 +24,49 @@ _TIE = 1e-12
 @record
 class Worst(NamedTuple):
     x: Array
-    potential: Exponential
+    queues: Scalar
+    shift: Scalar
     learner: Descent
     lipschitz: Array
-    """G: the declared constant, or the longest gradient so far."""
+    """For the cost and each constraint: the declared constant, or the longest gradient so far."""
+    lams: Scalar
     values: Array
-    gradients: Array
-    """(2, d): of the cost and of the worst constraint."""
+    weight: Scalar
+    direction: Array
+    normal: Array
+
+    STATE = ("x", "queues", "shift", "learner", "lipschitz")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        x, values, direction, normal = self.x, self.values, self.gradients[0], self.gradients[1]
-        game.g.values_at(values, g, x)
+        values, direction, normal, lipschitz = self.values, self.direction, self.normal, self.lipschitz
+        game.g.values_at(values, g, game.played)
         worst, k = largest(values), 0
         while values[k] < worst - _TIE * abs(worst):
             k += 1
-        game.f.linearise(values, self.gradients[:1], f, x)
-        game.g.only(k).linearise(values, self.gradients[1:], g[k : k + 1], x)
-        longest = math.sqrt(max(dot(direction, direction), dot(normal, normal)))
-        self.lipschitz[0] = max(self.lipschitz[0], longest)
+        fill(direction, 0.0)
+        fill(normal, 0.0)
+        game.f.add_gradient(direction, 1.0, f, self.x)
+        game.g.add_gradient(normal, 1.0, g, game.played, k)
+        lipschitz[0] = max(lipschitz[0], math.sqrt(dot(direction, direction)))
+        lipschitz[1 + k] = max(lipschitz[1 + k], math.sqrt(dot(normal, normal)))
+        G, D = largest(lipschitz), game.domain.diameter
 
-        reach = 2 * self.lipschitz[0] * game.domain.diameter
-        if worst > 0 and reach > 0:
-            self.potential.queues[0] += worst / reach
-        self.learner.shrink(self.potential.weigh(values[:1]))
-        scale(direction, self.potential.totals[UNIT])
+        if worst > 0 and G * D > 0:
+            self.queues[0] += worst / (2 * G * D)
+        unit = exponentials(self.weight, self.lams, self.queues, self.shift, self.learner)  # weight = exp(lambda Q)
+        scale(direction, unit)
         if worst > 0:
-            add(direction, values[0], normal)
-        self.learner.learn(x, game, direction, 0.0, 1.0, 1.0)
+            add(direction, self.lams[0] * self.weight[0], normal)
+        self.learner.learn(self.x, game, direction)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        """The queue is a distance in diameters, which no scale changes."""
+        self.lipschitz[0] *= f_ratio
+        multiply(self.lipschitz[1:], g_ratios)
+        self.learner.shrink(f_ratio)
 
 
-class SinhaVaze(ReductionAgent):
+class SinhaVaze(CompiledAgent):
     """One exponential queue for the worst constraint, over adaptive gradient descent (Sinha and Vaze, 2024).
 
     From the projection of 0, with `g = max_k g_k` and `lambda = 1 / (2 sqrt T)`:
@@ -71,41 +85,44 @@ class SinhaVaze(ReductionAgent):
         lam: Sets lambda directly; higher is stricter.
 
     >>> import mccoco_gym as mc
-    >>> agent = SinhaVaze(mc.Problem(mc.Box([-1], [1]), 100, 2, g=mc.Affine()))
+    >>> agent = SinhaVaze(mc.Problem(mc.Box([-1], [1]), 100, 2, g=mc.Affine(), g_scale=1))
     >>> agent.observe({"f": [0], "g": [[-1, 0.1], [1, 0.4]]})
     >>> agent.act(), agent.diagnostics()["queues"]
     (array([-1.]), array([0.1]))
     """
+
+    benchmarks = ("pointwise",)
+    seed_dependent = False
 
     def __init__(self, problem: Problem, lam: float | None = None) -> None:
         self.lam = None if lam is None else checks.positive("lam", lam)
         self.needs_horizon = lam is None
         super().__init__(problem)
 
-    def declared_lipschitz(self) -> float:
-        """The largest scaled Lipschitz constant that the problem declares, or 0."""
-        problem = self.problem
-        of_g = 0.0 if problem.g_lipschitz is None else float((problem.g_lipschitz / problem.g_scale).max())
-        return max((problem.f_lipschitz or 0.0) / problem.f_scale, of_g)
-
     def build(self, problem: Problem, horizon: int) -> Worst:
         return Worst(
             x=origin(problem),
-            potential=exponential(self.lam or 1 / (2 * math.sqrt(horizon)), np.ones(1)),
-            learner=descent(problem.domain.diameter),
-            lipschitz=np.array([self.declared_lipschitz()]),
+            queues=scalar(0.0),
+            shift=scalar(0.0),
+            learner=Descent(scalar(0.0), problem.domain.diameter),
+            lipschitz=scaled_lipschitz(problem),
+            lams=scalar(self.lam or 1 / (2 * math.sqrt(horizon))),
             values=np.zeros(problem.n_constraints),
-            gradients=np.zeros((2, problem.dim)),
+            weight=scalar(0.0),
+            direction=np.zeros(problem.dim),
+            normal=np.zeros(problem.dim),
         )
 
     def diagnostics(self) -> dict[str, Any]:
-        return super().diagnostics() | {"lam": self.rule.potential.rate, "lipschitz": float(self.rule.lipschitz[0])}
+        rule = self.rule
+        return {"queues": rule.queues.copy(), "lam": float(rule.lams[0]), "lipschitz": float(rule.lipschitz.max())}
 
     def bounds(self) -> dict[str, Any]:
         problem, horizon = self.problem, self.problem.horizon
         declared = problem.f_lipschitz is not None and problem.g_lipschitz is not None
+        declared = declared and problem.is_scaled("f") and problem.is_scaled("g")
         if not (declared and horizon and problem.has_feasible_point) or self.lam or self.ignores_benchmark:
             return {}
-        reach, root = 2 * self.declared_lipschitz() * problem.domain.diameter, math.sqrt(horizon)
+        reach, root = 2 * float(scaled_lipschitz(problem).max()) * problem.domain.diameter, math.sqrt(horizon)
         ccv = 2 * reach * root * math.log(2 + 4 * horizon)
         return {"regret": reach * (root + 1) * problem.f_scale, "ccv": ccv * problem.g_scale}

@@ -85,6 +85,7 @@ class Delay(CompiledFamily):
                 stored[link][2] += 1
                 stored[link].append(path)
         self.constants = np.concatenate([[self.n_paths], *stored])
+        self.constants.flags.writeable = False
 
     def arguments(self) -> dict[str, Any]:
         links = {"latencies": self.latencies.tolist(), "capacities": self.capacities.tolist()}
@@ -106,4 +107,4 @@ class Delay(CompiledFamily):
     def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
         traffic = params.sum(axis=-1, keepdims=True) / self.n_paths
         shares, (least, greatest) = params / np.where(traffic > 0, traffic, 1), self.slopes()
-        return -domain.support(-shares * least), domain.support(shares * greatest)
+        return domain.span(shares * least)[0], domain.span(shares * greatest)[1]

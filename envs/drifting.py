@@ -10,7 +10,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.compiled_env import CompiledAdversary
 from mccoco_gym.domains import Box
 from mccoco_gym.draws import Draws, fill_uniform
-from mccoco_gym.episode import Block
+from mccoco_gym.rounds import Block
 from mccoco_gym.families import Affine, Quadratic
 from mccoco_gym.game import Game
 from mccoco_gym.jit import Kernel, record

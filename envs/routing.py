@@ -95,7 +95,7 @@ class Routing(CompiledAdversary):
         self._peaks = draws.uniform(20, 100, domain.count)
         rates = np.repeat(self._peaks, domain.size)
         loads = network.uses * rates
-        heaviest = domain.support(loads)
+        heaviest = loads.reshape(len(loads), domain.count, domain.size).max(axis=2).sum(axis=1)
         self.capacities = np.maximum(loads @ domain.sample(1, draws.key())[0], heaviest / 4) / _PLANNED
 
         routes = [np.flatnonzero(path) for path in network.uses.T]

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from mccoco_gym.bench.trace_export import export_trace as export_trace
     from mccoco_gym.checks import UnfitError as UnfitError
     from mccoco_gym.compiled_agent import CompiledAgent as CompiledAgent
+    from mccoco_gym.compiled_env import CompiledAdversary as CompiledAdversary
     from mccoco_gym.conformance import check_agent as check_agent
     from mccoco_gym.conformance import check_env as check_env
     from mccoco_gym.domains import Ball as Ball
@@ -54,7 +55,7 @@ if TYPE_CHECKING:
     from mccoco_gym.result import Result as Result
     from mccoco_gym.runner import run as run
     from mccoco_gym.runner import run_many as run_many
-    from mccoco_gym.scales import scaled_by_sample as scaled_by_sample
+    from mccoco_gym.hindsight import scaled_by_sample as scaled_by_sample
     from mccoco_gym.scoreboard import Scoreboard as Scoreboard
 
 IMPORTED_AT = time.time()
@@ -63,7 +64,7 @@ IMPORTED_AT = time.time()
 _MODULES = {
     "bench.trace_export": ["export_trace"],
     "bench.leaderboard": ["leaderboard"],
-    "scales": ["scaled_by_sample"],
+    "hindsight": ["scaled_by_sample"],
     "scoreboard": ["Scoreboard"],
     "agent_file": ["load_agent"],
     "bench.summary": ["scaling_slopes", "paired_differences", "summarise"],
@@ -77,6 +78,7 @@ _MODULES = {
     "bench.comparison": ["compare"],
     "checks": ["UnfitError"],
     "compiled_agent": ["CompiledAgent"],
+    "compiled_env": ["CompiledAdversary"],
     "conformance": ["check_agent", "check_env"],
     "domains": ["Ball", "Box", "Domain", "Simplex"],
     "draws": ["agent_seed"],

@@ -1,16 +1,24 @@
 """The base of every agent."""
 
 import copy
+import functools
 import json
 import os
-from collections.abc import Mapping
+import zlib
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from mccoco_gym import agent_registry, checks
 from mccoco_gym.checks import Array
+from mccoco_gym.jit.mistakes import is_own
+from mccoco_gym.locks import Lock
 from mccoco_gym.problem import Problem
+
+CHECKSUMS = "problem_checksums"
+"""The entry of a state that tells which problem its numbers belong to."""
+_FACTS = ("domain", "n_constraints", "f", "g", "benchmark", "budgets", "f_scale", "g_scale")
 
 
 class Agent:
@@ -23,14 +31,25 @@ class Agent:
         options: The options that the constructor was given.
         benchmarks: The benchmarks that the rule takes into account. Tables mark it on any other.
         seed_dependent: Set it to False where the agent draws no random numbers, so that it plays a fixed episode once.
+            A subclass does not inherit False.
     """
 
     benchmarks: ClassVar[tuple[str, ...]] = ("pointwise", "budget", "average")
     seed_dependent = True
     options: dict[str, Any]
+    _lock: Lock
+    """Held during `observe`, `save` and a whole `run`, so that threads take turns."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "seed_dependent" not in vars(cls) and not is_own(cls):
+            cls.seed_dependent = True
+        if "observe" in vars(cls) and not is_own(cls):
+            cls.observe = _locked(cls.observe)  # type: ignore[method-assign,assignment]
 
     def __new__(cls, problem: Any = None, *values: Any, **options: Any) -> Self:
         self = super().__new__(cls)
+        self._lock = Lock()
         self.options = dict(zip(checks.option_defaults(cls), values, strict=False)) | options
         return self
 
@@ -63,7 +82,10 @@ class Agent:
         raise NotImplementedError(f"{type(self).__name__} must define act")
 
     def observe(self, obs: Mapping[str, Any]) -> None:
-        """Learn from the round just played: `obs["f"]` is (p,) and `obs["g"]` is (K, p)."""
+        """Learn from the round just played: `obs["f"]` is (p,) and `obs["g"]` is (K, p).
+
+        `obs["action"]`, where present, is the point that was played in place of the agent's own.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define observe")
 
     def bounds(self) -> dict[str, Any]:
@@ -74,7 +96,7 @@ class Agent:
         return {}
 
     def diagnostics(self) -> dict[str, Any]:
-        """Queues, rates and the like, in the agent's scaled units. They are never scores."""
+        """Queues, rates and the like, divided by the problem's scales. They are never scores."""
         return {}
 
     def state(self) -> dict[str, Any]:
@@ -84,21 +106,36 @@ class Agent:
         for name, value in vars(self).items():
             if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
                 state[name] = np.array(json.dumps(value.bit_generator.state))
-        return state
+        return state | {CHECKSUMS: checksums(self.problem)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Continue from the `state()` of an agent with the same problem and options."""
+        """Continue from the `state()` of an agent with the same problem and options. A refusal changes nothing."""
+        self._require_same_problem(state)
+        values = {}
         for name, value in state.items():
-            if isinstance(getattr(self, name, None), np.random.Generator):
-                getattr(self, name).bit_generator.state = json.loads(value.item())
-            else:
-                setattr(self, name, copy.copy(value) if value.ndim else value.item())
+            if isinstance(generator := getattr(self, name, None), np.random.Generator):
+                values[name] = copy.deepcopy(generator)
+                values[name].bit_generator.state = json.loads(value.item())
+            elif name != CHECKSUMS:
+                values[name] = copy.copy(value) if value.ndim else value.item()
+        with self._lock:
+            for name, value in values.items():
+                if isinstance(value, np.random.Generator):  # Other objects may hold the generator too.
+                    getattr(self, name).bit_generator.state = value.bit_generator.state
+                else:
+                    setattr(self, name, value)
+
+    def _require_same_problem(self, state: Mapping[str, Any], free: Collection[str] = ()) -> None:
+        same = state.get(CHECKSUMS, own := checksums(self.problem)) == own
+        if differing := [name for name, equal in zip(_FACTS, same, strict=True) if not equal and name not in free]:
+            raise ValueError(f"state comes from a problem that differs in {', '.join(differing)}; make a new agent")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent for `mc.load_agent`, atomically and without pickle."""
         from mccoco_gym.agent_file import save
 
-        save(self, path)
+        with self._lock:
+            save(self, path)
 
     @property
     def id(self) -> str:
@@ -112,3 +149,20 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"{self.id}({', '.join(f'{key}={value!r}' for key, value in self.options.items())})"
+
+
+def _locked(observe: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(observe)
+    def locked(self: Agent, *args: Any, **kwargs: Any) -> None:
+        with self._lock:
+            return observe(self, *args, **kwargs)
+
+    return locked
+
+
+def checksums(problem: Problem) -> Any:
+    """One number for each fact of a problem that gives an agent's state its meaning."""
+    facts = {name: getattr(problem, name) for name in _FACTS} | {"domain": problem.domain.arguments()}
+    facts |= {f"{name}_scale": None for name in "fg" if not problem.is_scaled(name)}
+    texts = (fact.tobytes() if isinstance(fact, np.ndarray) else repr(fact).encode() for fact in facts.values())
+    return np.array([zlib.crc32(text) for text in texts])

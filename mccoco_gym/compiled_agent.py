@@ -2,18 +2,24 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from mccoco_gym import checks
-from mccoco_gym.agent import Agent
+from mccoco_gym.agent import CHECKSUMS, Agent, checksums
 from mccoco_gym.checks import Array
-from mccoco_gym.episode import Block
-from mccoco_gym.game import Game, fault
-from mccoco_gym.jit import Kernel
+from mccoco_gym.game import Game
+from mccoco_gym.jit import Kernel, record
+from mccoco_gym.jit.kernels import check_record
+from mccoco_gym.jit.mistakes import is_own
+from mccoco_gym.jit.records import read_only, state_of
+from mccoco_gym.labels import Seen
 from mccoco_gym.problem import Problem
+from mccoco_gym.rounds import Block, read_obs
+from mccoco_gym.scales import Scales
+from mccoco_gym.validity import Validity, fault
 from mccoco_gym.vectors import copy
 
 FIRST_EPOCH = 256
@@ -21,11 +27,16 @@ FIRST_EPOCH = 256
 _PATIENCE = 0.05
 """Seconds of compiled work after which Python should have a turn, so that Ctrl-C is seen."""
 _NO_ACTIONS = np.empty((0, 0))
+_NO_ROUNDS = read_only(np.empty((0, 0))), read_only(np.empty((0, 0, 0)))
 _FLOAT = np.dtype(np.float64)
 
 
 class Rule(Protocol):
-    """A `@record` that holds all of an agent's changing state in arrays."""
+    """A `@record` that holds all of an agent's changing state in arrays.
+
+    It may also define `rescale(f_ratio, g_ratios)`. It then plays under running `Scales` where the problem has none,
+    and that method multiplies what it remembers of the scaled cost, and of each scaled constraint, by these ratios.
+    """
 
     @property
     def x(self) -> Array:
@@ -35,15 +46,44 @@ class Rule(Protocol):
         """Learn from round `t`, counting from 1, and move `x`. `f` is (1, p) and `g` is (K, p)."""
 
 
+@record
+class _Rescaled(NamedTuple):
+    """A rule under running scales."""
+
+    x: Array
+    rule: Any
+    scales: Scales
+
+    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        if self.scales.measure(game, f, g, game.played):
+            self.rule.rescale(self.scales.ratios[0], self.scales.ratios[1:])
+        self.rule.update(self.scales.applied(game), f, g, t)
+
+
+class _Setup(NamedTuple):
+    """What every round of an agent needs. `played` is `game.played`, which the rule itself cannot write to."""
+
+    game: Game
+    validity: Validity
+    rule: Rule
+    played: Array
+    scratch: Array
+
+
 @Kernel
-def _play(game: Game, rule: Rule, f: Array, g: Array, played: int, actions: Array, scratch: Array) -> bool:
-    """Play the rounds, recording `actions`; without them, check the rounds first."""
+def _play(setup: _Setup, f: Array, g: Array, past: int, actions: Array, overridden: bool) -> bool:
+    """Play the rounds that follow `past` others, recording `actions`; without them, check the rounds first."""
+    game, validity, rule, played, scratch = setup
     for i in range(len(f)):
+        if not overridden:
+            copy(played, rule.x)
         if len(actions):
-            copy(actions[i], rule.x)
-        elif not game.accepts(scratch, f[i : i + 1], g[i], rule.x):
+            copy(actions[i], played)
+        elif not validity.accepts(game, scratch, f[i : i + 1], g[i], played):
             return False
-        rule.update(game, f[i : i + 1], g[i], played + i + 1)
+        rule.update(game, f[i : i + 1], g[i], past + i + 1)
+        if game.domain.diameter == 0:  # A mean of many copies of the one point is rounded.
+            game.domain.project(rule.x, rule.x)
     return True
 
 
@@ -59,7 +99,7 @@ class CompiledAgent(Agent, ABC):
 
     needs_horizon = False
     rule: Any
-    REBUILT = ("rule", "_game", "_entry", "_scratch", "_shapes", "_start", "_end", "_chunk")
+    REBUILT = ("rule", "_scales", "_setup", "_entry", "_own", "_shapes", "_start", "_end", "_chunk")
     """The attributes that `restore` makes anew. Function pointers, for one, hold only in this process."""
 
     @abstractmethod
@@ -67,9 +107,11 @@ class CompiledAgent(Agent, ABC):
         """The rule before its first round."""
 
     def reset(self, seed: int | None = None) -> None:
-        self.seed = 0 if seed is None else checks.integer("seed", seed, 0)
-        self.rounds = 0
-        self._begin()
+        with self._lock:
+            self.seed = 0 if seed is None else checks.integer("seed", seed, 0)
+            self.rounds, self._scales = 0, Scales.start(self.problem)
+            self._labels: Seen = {}
+            self._begin()
 
     def _begin(self) -> None:
         """Build the rule of the epoch that holds the coming round."""
@@ -79,72 +121,114 @@ class CompiledAgent(Agent, ABC):
             while self._start + horizon <= self.rounds:
                 self._start, horizon = self._start + horizon, 2 * horizon
             self._end = self._start + horizon
-        self.rule, self._chunk = self.build(problem, horizon), 8
-        self._game, self._scratch = problem.game, np.empty(problem.n_constraints)
-        self._shapes = problem.f_shape, problem.g_shape
-        self._entry = _play.bind(self._game, self.rule, _NO_ACTIONS, np.empty((0, 0, 0)), 0, _NO_ACTIONS, self._scratch)
+        self.rule = rule = self.build(problem, horizon)
+        self._own, self._shapes, self._chunk = is_own(type(rule)), (problem.f_shape, problem.g_shape), 8
+        if not self._own:
+            _check_rule(rule, problem)
+        scaled: Any = _Rescaled(rule.x, rule, self._scales) if hasattr(rule, "rescale") else rule
+        played, scratch = np.zeros(problem.dim), np.zeros(problem.n_constraints)
+        self._setup = _Setup(problem.game._replace(played=read_only(played)), problem.validity, scaled, played, scratch)
+        self._entry = _play.bind(self._setup, *_NO_ROUNDS, 0, _NO_ACTIONS, False, guarded=not self._own)
 
     def act(self) -> Array:
         action: Array = self.rule.x.copy()
         return action
 
     def observe(self, obs: Mapping[str, Any]) -> None:
-        try:
-            f, g = obs["f"], obs["g"]
-        except (KeyError, TypeError, IndexError):
-            raise ValueError(f'obs must be a mapping with the keys "f" and "g", not {obs!r:.80}') from None
-        if type(f) is not np.ndarray or f.dtype is not _FLOAT or not f.flags.c_contiguous:
-            f = checks.floats(f"f in round {self.rounds}", f)
-        if type(g) is not np.ndarray or g.dtype is not _FLOAT or not g.flags.c_contiguous:
-            g = checks.floats(f"g in round {self.rounds}", g)
-        if (f.shape, g.shape) != self._shapes:
-            checks.finite(f"f in round {self.rounds}", f, self._shapes[0])
-            checks.finite(f"g in round {self.rounds}", g, self._shapes[1])
-        played = self.rounds - self._start
-        if not self._entry(self._game, self.rule, f[None], g[None], played, _NO_ACTIONS, self._scratch):
-            raise fault(self.problem, self.rounds, f, g, self.rule.x)
-        self.rounds += 1
-        if self.rounds == self._end:
-            self._begin()
+        with self._lock:
+            f, g = (obs.get("f"), obs.get("g")) if type(obs) is dict and len(obs) == 2 else (None, None)
+            # These tests are written out, since calls would cost as much as the rule.
+            if (
+                self._own
+                and type(f) is type(g) is np.ndarray
+                and f.dtype is g.dtype is _FLOAT
+                and (f.shape, g.shape) == self._shapes
+                and f.flags.c_contiguous
+                and g.flags.c_contiguous
+            ):
+                if not self._entry(self._setup, f[None], g[None], self.rounds - self._start, _NO_ACTIONS, False):
+                    raise fault(self.problem, self.rounds, f, g, self._setup.played)
+            else:
+                self._observe_any(obs)
+            self.rounds += 1
+            if self.rounds == self._end:
+                self._begin()
+
+    def _observe_any(self, obs: Any) -> None:
+        labels, setup, own_point = dict(self._labels), self._setup, self.act()
+        f, g, action = read_obs(self.problem, self.rounds, obs, labels)
+        setup.played[:] = own_point if action is None else action
+        if not self._own:  # A user's rule books the round against `x`.
+            self.rule.x[:] = setup.played
+        if not self._entry(setup, read_only(f[None]), read_only(g[None]), self.rounds - self._start, _NO_ACTIONS, True):
+            self.rule.x[:] = own_point
+            raise fault(self.problem, self.rounds, f, g, setup.played)
+        self._labels = labels
 
     def play(self, block: Block, actions: Array) -> None:
         """`act` into each row of `actions` and `observe`, over a block that has been checked."""
-        done = 0
+        done, (_, f, g) = 0, block if self._own else read_only(block)
         while done < len(actions):
             count = min(self._chunk, len(actions) - done, self._end - self.rounds)
             rows, began = slice(done, done + count), time.perf_counter()
-            played = self.rounds - self._start
-            self._entry(self._game, self.rule, block.f[rows], block.g[rows], played, actions[rows], self._scratch)
+            self._entry(self._setup, f[rows], g[rows], self.rounds - self._start, actions[rows], False)
             self._chunk = max(1, min(int(count * _PATIENCE / (time.perf_counter() - began + 1e-9)), 4096))
             self.rounds += count
             done += count
             if self.rounds == self._end:
                 self._begin()
 
+    def in_problem_scale(self, values: Array) -> Array:
+        """Per-constraint values under the running scales, as they are under the problem's. For `diagnostics`."""
+        inverse = self._scales.inverse[1:]
+        return values / np.where(inverse > 0, inverse, 1.0) if self._scales.of_g else values.copy()
+
+    def _arrays(self) -> dict[str, Any]:
+        running = hasattr(self.rule, "rescale") and (self._scales.of_f or self._scales.of_g)
+        return dict([*state_of("rule", self.rule), *state_of("scales", self._scales if running else None)])
+
     def state(self) -> dict[str, Any]:
-        arrays = {name: array.copy() for name, array in _arrays("rule", self.rule)}
-        return arrays | {"rounds": np.array(self.rounds), "seed": np.array(self.seed)}
+        with self._lock:
+            arrays = {name: array.copy() for name, array in self._arrays().items()}
+            counts = {"rounds": np.array(self.rounds), "seed": np.array(self.seed)}
+        return arrays | counts | {CHECKSUMS: checksums(self.problem)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.rounds, self.seed = int(state["rounds"]), int(state["seed"])
-        self._begin()
-        for name, array in _arrays("rule", self.rule):
-            if state[name].shape != array.shape:
-                raise ValueError(f"{name} must have shape {array.shape}, not {state[name].shape}")
-            array[...] = state[name]
+        """As `Agent.restore`. A built-in rule remembers its use and not its room, so the budgets may have changed."""
+        with self._lock:
+            before = dict(vars(self))
+            try:
+                self.rounds, self.seed = int(state["rounds"]), int(state["seed"])
+                self._scales = Scales.start(self.problem)
+                self._begin()
+                self._require_same_problem(state, ["budgets"] if self._own else [])
+                for name, array in self._arrays().items():
+                    if np.shape(state[name]) != array.shape:
+                        raise ValueError(f"{name} must have shape {array.shape}, not {np.shape(state[name])}")
+                    array[...] = state[name]
+            except BaseException as error:
+                vars(self).update(before)
+                if isinstance(error, KeyError):
+                    raise ValueError(f"state lacks {error}; take it from an agent like this one") from None
+                raise
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {key: value for key, value in vars(self).items() if key not in self.REBUILT}, CompiledAgent.state(self)
+        with self._lock:
+            kept = {key: value for key, value in vars(self).items() if key not in (*self.REBUILT, "_lock")}
+            return kept, CompiledAgent.state(self)
 
     def __setstate__(self, stored: tuple[dict[str, Any], dict[str, Any]]) -> None:
         vars(self).update(stored[0])
         CompiledAgent.restore(self, stored[1])
 
 
-def _arrays(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The arrays of a record that can change, by dotted name."""
-    if isinstance(value, np.ndarray) and value.flags.writeable:
-        yield name, value
-    elif hasattr(value, "_fields") and not isinstance(value, Game):
-        for field, part in zip(value._fields, value, strict=True):
-            yield from _arrays(f"{name}.{field}", part)
+def _check_rule(rule: Any, problem: Problem) -> None:
+    """Refuse what a user's `build` returned, if it could not be played at compiled speed."""
+    check_record(rule, "build", "update")
+    x = getattr(rule, "x", None)
+    if not (isinstance(x, np.ndarray) and x.dtype == _FLOAT and x.shape == (problem.dim,) and x.flags.writeable):
+        found = f"{'' if x.flags.writeable else 'read-only '}{x.dtype} {x.shape}" if isinstance(x, np.ndarray) else x
+        raise ValueError(
+            f"{type(rule).__name__}.x must be a writable float64 array of shape ({problem.dim},), not {found}; "
+            "start from problem.domain.centre.copy()"
+        )

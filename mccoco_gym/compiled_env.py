@@ -10,6 +10,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.draws import Draws, split
 from mccoco_gym.env import Adversary
 from mccoco_gym.jit import Kernel
+from mccoco_gym.jit.kernels import check_record
 
 
 class Script(Protocol):
@@ -28,18 +29,22 @@ def _draw(script: Script, f: Array, g: Array, start: int, key: int) -> None:
 class CompiledAdversary(Adversary, ABC):
     """A subclass gives a `Problem` and defines `script`."""
 
-    _latest: tuple[int, Any, int, Callable[..., None]] | None = None
+    _scripted: tuple[int, Any, int, Callable[..., None]] | None = None
 
     @abstractmethod
     def script(self, draws: Draws) -> Script:
         """The record that draws an episode's rounds, built from the episode's `draws`."""
 
     def _prepared(self, seed: int) -> tuple[int, Any, int, Callable[..., None]]:
-        if self._latest is None or self._latest[0] != seed:
+        found = self._scripted
+        if found is None or found[0] != seed:
             draws = Draws(seed)
             key, script = draws.key(), self.script(draws)
-            self._latest = seed, script, key, _draw.bind(script, np.empty((0, 0)), np.empty((0, 0, 0)), 0, 0)
-        return self._latest
+            if self._verified:
+                check_record(script, "script", "draw")
+            entry = _draw.bind(script, np.empty((0, 0)), np.empty((0, 0, 0)), 0, 0, guarded=self._verified)
+            found = self._scripted = seed, script, key, entry
+        return found
 
     def script_of(self, seed: int) -> Any:
         """The script of episode `seed`."""
@@ -48,8 +53,10 @@ class CompiledAdversary(Adversary, ABC):
     def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
         _, script, key, draw = self._prepared(seed)
         f, g = (np.empty((stop - start, *self.problem.f_shape)), np.empty((stop - start, *self.problem.g_shape)))
+        if self._verified:  # An entry that a user's script does not write is then refused.
+            f[:] = g[:] = np.nan
         draw(script, f, g, start, key)
         return f, g
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_latest": None}
+        return super().__getstate__() | {"_scripted": None}

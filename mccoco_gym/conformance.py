@@ -18,7 +18,7 @@ from mccoco_gym.comparator import solve
 from mccoco_gym.draws import agent_seed
 from mccoco_gym.env import Adversary
 from mccoco_gym.problem import Problem
-from mccoco_gym.runner import run
+from mccoco_gym.runner import run, seed_matters
 
 
 def _require(holds: Any, rule: str) -> None:
@@ -60,6 +60,9 @@ def check_agent(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> None:
     _require(_close(result.actions, actions), "after reset(seed), run must repeat the step loop's actions")
     for name in ("regret", "ccv", "excess"):
         _require(_close(getattr(result, name), info[name]), f"run and the step loop must agree on {name}")
+    if not seed_matters(env, agent):
+        other = run(env, agent, seed + 1, record_actions=True)
+        _require(other.actions == result.actions, "seed_dependent is False, but the seed changes the play")
     for name, bound in agent.bounds().items() if result.feasible else ():
         measured = getattr(result, name)
         _require(measured is None or measured <= bound, f"{name} is {measured}, above the claimed bound {bound}")
@@ -87,8 +90,8 @@ def check_env(env: gym.Env[Any, Any], seed: int = 0) -> None:
     _require(not (base.seed_dependent and same), "the seed changes nothing, so set seed_dependent = False")
     for t in range(stop):
         _require({"f": f[t], "g": g[t]} in base.observation_space, f"round {t} must lie in the observation space")
-    _check_declarations(base.problem, "f", f[:, None])
-    _check_declarations(base.problem, "g", g)
+    _check_declarations(base.episode(seed).hindsight, "f", f[:, None])
+    _check_declarations(base.episode(seed).hindsight, "g", g)
     _require(not base.problem.fixed_constraints or g == g[0], "fixed_constraints is declared, but they change")
 
     used, solved = base.comparator(seed), solve(base.episode(seed))
@@ -97,7 +100,7 @@ def check_env(env: gym.Env[Any, Any], seed: int = 0) -> None:
         sum(base.problem.f.value(block.f, found.point).sum() for block in base.episode(seed).blocks())
         for found in (used, solved)
     ]
-    agree = abs(costs[0] - costs[1]) <= 1e-7 * base.horizon * base.problem.f_scale
+    agree = abs(costs[0] - costs[1]) <= 1e-7 * base.horizon * base.episode(seed).hindsight.f_scale
     _require(agree and used.feasible == solved.feasible, "known_comparator must agree with the solver")
 
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,29 +10,34 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.draws import fill_normal, fill_uniform, split, uniform
-from mccoco_gym.jit import Kernel, call, compiled, pointer, record, reordered, view
-from mccoco_gym.vectors import add, copy, dot, largest, normalise, scale, squared_distance, total
+from mccoco_gym.jit import Kernel, call, compiled, expect_input, expect_output, fused, pointer, record, reordered, view
+from mccoco_gym.vectors import add, copy, dot, largest, normalise, scale, smallest, squared_distance, total
 
-_PROJECT, _TANGENT, _SAMPLE = range(3)
+_PROJECT, _TANGENT, _SAMPLE, _SPAN = range(4)
 _project: Any = None
 _tangent: Any = None
 _sample: Any = None
+_span: Any = None
 
 
-def _serve(job: int, constants: Any, n_constants: int, out: Any, z: Any, x: Any, dim: int, key: int) -> None:
-    """The function behind a domain's pointer; each domain binds its own three formulas."""
-    fixed, result = view(constants, (n_constants,)), view(out, (dim,))
+def _serve(job: int, constants: Any, n_constants: int, out: Any, z: Any, x: Any, dim: int, n: int, p: int) -> float:
+    """The function behind a domain's pointer; each domain binds its own four formulas."""
+    fixed = view(constants, (n_constants,))
     if job == _PROJECT:
-        _project(result, view(z, (dim,)), fixed)
+        _project(view(out, (dim,)), view(z, (dim,)), fixed)
     elif job == _TANGENT:
-        _tangent(result, view(z, (dim,)), view(x, (dim,)), fixed)
+        _tangent(view(out, (dim,)), view(z, (dim,)), view(x, (dim,)), fixed)
+    elif job == _SAMPLE:
+        _sample(view(out, (dim,)), n, fixed)
     else:
-        _sample(result, key, fixed)
+        for k, row in enumerate(view(z, (n, p))):
+            out[k], x[k] = _span(row[:dim], fixed)
+    return 0.0
 
 
-@compiled
-def _ask(address: int, job: int, constants: Array, out: Array, z: Array, x: Array, key: int) -> None:
-    call(address, (job, constants, len(constants), out, z, x, len(out), key))
+@fused
+def _ask(domain: Any, job: int, out: Array, z: Array, x: Array, n: int) -> None:
+    call(domain.address, (job, domain.constants, len(domain.constants), out, z, x, domain.dim, n, z.shape[-1]))
 
 
 @record
@@ -40,20 +46,34 @@ class Geometry(NamedTuple):
 
     address: int
     constants: Array
+    dim: int
     diameter: float
     tolerance: float
 
     def project(self, out: Array, z: Array) -> None:
         """The nearest point to `z`; `out` may be `z`."""
-        _ask(self.address, _PROJECT, self.constants, out, z, z, 0)
+        expect_output(out, (self.dim,), "out of project")
+        expect_input(z, (self.dim,), "z of project")
+        _ask(self, _PROJECT, out, z, z, 0)
 
     def tangent(self, out: Array, z: Array, x: Array) -> None:
         """Multiply `out` by the derivative of the projection at `z`, whose projection is `x`."""
-        _ask(self.address, _TANGENT, self.constants, out, z, x, 0)
+        expect_output(out, (self.dim,), "out of tangent")
+        expect_input(z, (self.dim,), "z of tangent")
+        expect_input(x, (self.dim,), "x of tangent")
+        _ask(self, _TANGENT, out, z, x, 0)
 
     def sample(self, out: Array, key: int) -> None:
         """A uniform point."""
-        _ask(self.address, _SAMPLE, self.constants, out, out, out, key)
+        expect_output(out, (self.dim,), "out of sample")
+        _ask(self, _SAMPLE, out, out, out, key)
+
+    def span(self, lows: Array, highs: Array, rows: Array) -> None:
+        """The least and the greatest `row[:dim] @ x` over the domain, for each row."""
+        expect_output(lows, (len(rows),), "lows of span")
+        expect_output(highs, (len(rows),), "highs of span")
+        expect_input(rows, (len(rows), max(rows.shape[1], self.dim)), "rows of span")
+        _ask(self, _SPAN, lows, rows, highs, len(rows))
 
     def admit(self, out: Array, action: Array) -> int:
         """Write the point that `action` plays, and say whether it is INSIDE, OUTSIDE or NOT_FINITE."""
@@ -83,6 +103,11 @@ def _samples(geometry: Geometry, out: Array, key: int) -> None:
         geometry.sample(out[i], split(key, i))
 
 
+@Kernel
+def _spans(geometry: Geometry, lows: Array, highs: Array, rows: Array) -> None:
+    geometry.span(lows, highs, rows)
+
+
 class Region(NamedTuple):
     """A domain as a solver sees it: `x = origin + stretch * u`, with `u` between `floor` and 1."""
 
@@ -105,24 +130,28 @@ class Domain(ABC):
         low, high: The smallest box around the set.
     """
 
-    formulas: ClassVar[tuple[Any, Any, Any]]
-    """Compiled `project(out, z, constants)`, `tangent(out, z, x, constants)`, `sample(out, key, constants)`."""
+    formulas: ClassVar[tuple[Any, Any, Any, Any]]
+    """Compiled `project(out, z)`, `tangent(out, z, x)`, `sample(out, key)` and `span(slope)`, each with `constants`."""
 
     def __init__(self, centre: Array, low: Array, high: Array, diameter: float, constants: Array) -> None:
         self.dim, self.diameter = len(centre), diameter
         self.centre, self.low, self.high, self._constants = centre, low, high, constants
         for array in (centre, low, high, constants):
             array.flags.writeable = False
-        rounding = 8 * np.finfo(float).eps * np.linalg.norm(np.maximum(abs(low), abs(high)))
-        self.tolerance = float(max(1e-9 * diameter, rounding))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise AttributeError(f"a domain is shared by all agents, so its {name} cannot be changed")
+        super().__setattr__(name, value)
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far outside a point may lie: 1e-9 diameters, or the rounding of a mean of the domain's points."""
+        return float(max(1e-9 * self.diameter, 5e-14 * np.linalg.norm(np.maximum(abs(self.low), abs(self.high)))))
 
     @abstractmethod
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments in order, as JSON values."""
-
-    @abstractmethod
-    def support(self, directions: Array) -> Array:
-        """The largest `direction @ x` over the set, for directions along the last axis."""
 
     @abstractmethod
     def farthest(self, points: Array) -> Array:
@@ -134,10 +163,16 @@ class Domain(ABC):
 
     @property
     def geometry(self) -> Geometry:
-        project, tangent, sample = self.formulas
-        kinds = "int array int array array array int int"
-        address = pointer(_serve, kinds, _project=project, _tangent=tangent, _sample=sample)
-        return Geometry(address, self._constants, self.diameter, self.tolerance)
+        formulas = dict(zip(("_project", "_tangent", "_sample", "_span"), self.formulas, strict=True))
+        address = pointer(_serve, "int array int array array array int int int", **formulas)
+        return Geometry(address, self._constants, self.dim, self.diameter, self.tolerance)
+
+    def span(self, slopes: Array) -> tuple[Array, Array]:
+        """The least and the greatest `slope[:dim] @ x` over the set, for slopes along the last axis."""
+        lows, highs = np.empty((2, *slopes.shape[:-1], 1))
+        rows = checks.floats("slopes", slopes).reshape(-1, slopes.shape[-1])
+        _spans(self.geometry, lows.reshape(-1), highs.reshape(-1), rows)
+        return lows[..., 0], highs[..., 0]
 
     def project(self, x: Any) -> Array:
         """The nearest point of the set, as a new array."""
@@ -220,6 +255,11 @@ def sample_simplex(out: Array, key: int, constants: Array) -> None:
     scale(out, 1 / total(out))
 
 
+@compiled
+def span_of_simplex(slope: Array, constants: Array) -> tuple[float, float]:
+    return smallest(slope), largest(slope)
+
+
 class Simplex(Domain):
     """The probability vectors over `n` experts.
 
@@ -227,18 +267,18 @@ class Simplex(Domain):
     array([0.75, 0.  , 0.25])
     """
 
-    formulas = (project_on_simplex, tangent_of_simplex, sample_simplex)
+    formulas = (project_on_simplex, tangent_of_simplex, sample_simplex, span_of_simplex)
 
     def __init__(self, n: int) -> None:
         n = checks.integer("n", n, 1, checks.MAX_DIM)
         super().__init__(np.full(n, 1 / n), np.zeros(n), np.ones(n), math.sqrt(2) * (n > 1), np.zeros(0))
-        self.tolerance = 1e-9 * math.sqrt(2)
+
+    @cached_property
+    def tolerance(self) -> float:
+        return 1e-9 * math.sqrt(2)
 
     def arguments(self) -> dict[str, Any]:
         return {"n": self.dim}
-
-    def support(self, directions: Array) -> Array:
-        return np.asarray(directions.max(axis=-1))
 
     def farthest(self, points: Array) -> Array:
         return np.asarray((points**2).sum(axis=-1) + 1 - 2 * points.min(axis=-1))
@@ -272,6 +312,12 @@ def _sample_ball(out: Array, key: int, radius: Array) -> None:
     normalise(out, radius[0] * uniform(key, -2) ** (1 / len(out)))
 
 
+@compiled
+def _span_of_ball(slope: Array, radius: Array) -> tuple[float, float]:
+    reach = radius[0] * math.sqrt(dot(slope, slope))
+    return -reach, reach
+
+
 class Ball(Domain):
     """The points within `radius` of the origin.
 
@@ -279,7 +325,7 @@ class Ball(Domain):
     array([3., 4.])
     """
 
-    formulas = (_project_on_ball, _tangent_of_ball, _sample_ball)
+    formulas = (_project_on_ball, _tangent_of_ball, _sample_ball, _span_of_ball)
 
     def __init__(self, dim: int, radius: float = 1.0) -> None:
         self.radius = checks.number("radius", radius, 1e-100, 1e100)
@@ -288,9 +334,6 @@ class Ball(Domain):
 
     def arguments(self) -> dict[str, Any]:
         return {"dim": self.dim, "radius": self.radius}
-
-    def support(self, directions: Array) -> Array:
-        return np.asarray(self.radius * np.linalg.norm(directions, axis=-1))
 
     def farthest(self, points: Array) -> Array:
         return np.asarray((np.linalg.norm(points, axis=-1) + self.radius) ** 2)
@@ -319,6 +362,15 @@ def _sample_box(out: Array, key: int, corners: Array) -> None:
         out[i] = corners[i] + out[i] * (corners[len(out) + i] - corners[i])
 
 
+@reordered
+def _span_of_box(slope: Array, corners: Array) -> tuple[float, float]:
+    low = high = 0.0
+    for i in range(len(slope)):
+        first, second = slope[i] * corners[i], slope[i] * corners[len(slope) + i]
+        low, high = low + min(first, second), high + max(first, second)
+    return low, high
+
+
 class Box(Domain):
     """The points between two corners. One corner may be a single number.
 
@@ -326,7 +378,7 @@ class Box(Domain):
     array([1., 0.])
     """
 
-    formulas = (_project_on_box, _tangent_of_box, _sample_box)
+    formulas = (_project_on_box, _tangent_of_box, _sample_box, _span_of_box)
 
     def __init__(self, low: Any, high: Any) -> None:
         low, high = np.atleast_1d(checks.finite("low", low), checks.finite("high", high))
@@ -341,9 +393,6 @@ class Box(Domain):
 
     def arguments(self) -> dict[str, Any]:
         return {"low": self.low.tolist(), "high": self.high.tolist()}
-
-    def support(self, directions: Array) -> Array:
-        return np.asarray(np.maximum(directions * self.low, directions * self.high).sum(axis=-1))
 
     def farthest(self, points: Array) -> Array:
         return np.asarray((np.maximum(points - self.low, self.high - points) ** 2).sum(axis=-1))

@@ -33,7 +33,7 @@ class Linear(CompiledFamily):
         return dim
 
     def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
-        return -domain.support(-params), domain.support(params)
+        return domain.span(params)
 
 
 @compiled
@@ -55,7 +55,7 @@ class Affine(CompiledFamily):
         return dim + 1
 
     def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
-        low, high = Linear().extremes(params[..., :-1], domain)
+        low, high = domain.span(params)
         return low + params[..., -1], high + params[..., -1]
 
 

@@ -9,11 +9,14 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.domains import Domain
-from mccoco_gym.jit import Kernel, call, compiled, pointer, record, view
+from mccoco_gym.jit import Kernel, call, fused, pointer, record, view
 
 
 class Formula(Protocol):
     """A family as compiled code sees it. `params` is (m, p), one function a row, in the user's units."""
+
+    def at(self, params: Array, x: Array) -> float:
+        """The first function's value at `x`."""
 
     def evaluate(self, out: Array, params: Array, x: Array) -> None:
         """The m values at `x`."""
@@ -21,8 +24,11 @@ class Formula(Protocol):
     def tabulate(self, out: Array, params: Array, points: Array) -> None:
         """The (m, n) values at n points."""
 
-    def accumulate(self, out: Array, weights: Array, params: Array, x: Array) -> None:
-        """Add the weighted sum of the m gradients at `x`."""
+    def add_gradient(self, out: Array, weight: float, params: Array, x: Array) -> None:
+        """Add `weight` times the first function's gradient at `x`."""
+
+    def add_gradients(self, out: Array, weights: Array, factors: Array, params: Array, x: Array) -> None:
+        """Add `weights[k] * factors[k]` times each function's gradient at `x`."""
 
 
 @Kernel
@@ -31,9 +37,9 @@ def _values(formula: Formula, out: Array, params: Array, x: Array) -> None:
 
 
 @Kernel
-def _gradients(formula: Formula, out: Array, one: Array, params: Array, x: Array) -> None:
+def _gradients(formula: Formula, out: Array, params: Array, x: Array) -> None:
     for k in range(len(params)):
-        formula.accumulate(out[k], one, params[k : k + 1], x)
+        formula.add_gradient(out[k], 1.0, params[k : k + 1], x)
 
 
 class Family(ABC):
@@ -86,7 +92,7 @@ class Family(ABC):
         """A subgradient at `x`: (d,) for parameters (p,), and (K, d) for (K, p)."""
         rows, point, shape = self._rows(params, x)
         out = np.zeros((len(rows), len(point)))
-        _gradients(self.formula, out, np.ones(1), rows, point)
+        _gradients(self.formula, out, rows, point)
         return out.reshape(*shape, len(point))
 
     def _rows(self, params: Any, x: Any) -> tuple[Array, Array, tuple[int, ...]]:
@@ -108,30 +114,48 @@ class Family(ABC):
         return self.name
 
 
+_AT, _TABULATE, _ADD_GRADIENT, _ADD_GRADIENTS = range(4)
 _value: Any = None
 _add_gradient: Any = None
 
 
 def _serve(
-    n: int, constants: Any, size: int, out: Any, weights: Any, params: Any, m: int, p: int, x: Any, d: int
-) -> None:
-    """The function behind a family's pointer: the values at n points, or for n = 0 the gradients at one.
+    job: int,
+    constants: Any,
+    n_constants: int,
+    out: Any,
+    weight: float,
+    weights: Any,
+    factors: Any,
+    params: Any,
+    m: int,
+    p: int,
+    x: Any,
+    n: int,
+    d: int,
+) -> float:
+    """The function behind a family's pointer; each family binds its own two formulas."""
+    fixed, rows, points = view(constants, (n_constants,)), view(params, (m, p)), view(x, (n, d))
+    if job == _AT:
+        return float(_value(rows[0], points[0], fixed))
+    if job == _TABULATE:
+        for j in range(n):
+            for k in range(m):
+                out[k * n + j] = _value(rows[k], points[j], fixed)
+        return 0.0
+    for k in range(m):
+        if job == _ADD_GRADIENTS:
+            weight = weights[k] * factors[k]
+        if weight != 0:
+            _add_gradient(view(out, (d,)), weight, rows[k], points[0], fixed)
+    return 0.0
 
-    Each family binds its own two formulas.
-    """
-    fixed, rows, points = view(constants, (size,)), view(params, (m, p)), view(x, (max(n, 1), d))
-    for j in range(n):
-        for k in range(m):
-            out[k * n + j] = _value(rows[k], points[j], fixed)
-    for k in range(0 if n else m):
-        if weights[k] != 0:
-            _add_gradient(view(out, (d,)), weights[k], rows[k], points[0], fixed)
 
-
-@compiled
-def _ask(address: int, n: int, fixed: Array, out: Array, weights: Array, params: Array, x: Array) -> None:
-    m, p = params.shape
-    call(address, (n, fixed, len(fixed), out, weights, params, m, p, x, x.shape[-1]))
+@fused
+def _ask(formula: Any, job: int, out: Array, weight: float, weights: Any, factors: Any, params: Any, x: Any) -> float:
+    (address, fixed), (m, p), d = formula, params.shape, x.shape[-1]
+    n = len(x) if x.ndim == 2 else 1
+    return call(address, (job, fixed, len(fixed), out, weight, weights, factors, params, m, p, x, n, d))
 
 
 @record
@@ -139,14 +163,20 @@ class _CompiledFormula(NamedTuple):
     address: int
     constants: Array
 
+    def at(self, params: Array, x: Array) -> float:
+        return _ask(self, _AT, x, 0.0, x, x, params, x)
+
     def evaluate(self, out: Array, params: Array, x: Array) -> None:
-        _ask(self.address, 1, self.constants, out, out, params, x)
+        _ask(self, _TABULATE, out, 0.0, out, out, params, x)
 
     def tabulate(self, out: Array, params: Array, points: Array) -> None:
-        _ask(self.address, len(points), self.constants, out, out, params, points)
+        _ask(self, _TABULATE, out, 0.0, out, out, params, points)
 
-    def accumulate(self, out: Array, weights: Array, params: Array, x: Array) -> None:
-        _ask(self.address, 0, self.constants, out, weights, params, x)
+    def add_gradient(self, out: Array, weight: float, params: Array, x: Array) -> None:
+        _ask(self, _ADD_GRADIENT, out, weight, out, out, params[:1], x)
+
+    def add_gradients(self, out: Array, weights: Array, factors: Array, params: Array, x: Array) -> None:
+        _ask(self, _ADD_GRADIENTS, out, 0.0, weights, factors, params, x)
 
 
 class CompiledFamily(Family):
@@ -161,7 +191,7 @@ class CompiledFamily(Family):
     @property
     def formula(self) -> Formula:
         value, add_gradient = self.formulas
-        kinds = "int array int array array array int int array int"
+        kinds = "int array int array float array array array int int array int int"
         address = pointer(_serve, kinds, _value=value, _add_gradient=add_gradient)
         return _CompiledFormula(address, self.constants)
 
@@ -204,6 +234,9 @@ class PythonFamily(Family):
     def arguments(self) -> dict[str, Any]:
         return {"value": self._value, "gradient": self._gradient, "n_params": self._n_params}
 
+    def at(self, params: Array, x: Array) -> float:
+        return float(checks.finite(f"the value of {self.name}", self._value(params[0].copy(), x.copy()), ()))
+
     def evaluate(self, out: Array, params: Array, x: Array) -> None:
         values = [self._value(row, x.copy()) for row in params.copy()]
         out[: len(params)] = checks.finite(f"the value of {self.name}", values, (len(params),))
@@ -212,8 +245,11 @@ class PythonFamily(Family):
         for column, point in zip(out.T, points, strict=True):
             self.evaluate(column, params, point)
 
-    def accumulate(self, out: Array, weights: Array, params: Array, x: Array) -> None:
-        for weight, row in zip(weights, params.copy(), strict=False):
-            if weight != 0:
-                gradient = self._gradient(row, x.copy())
-                out += weight * checks.finite(f"the gradient of {self.name}", gradient, x.shape)
+    def add_gradient(self, out: Array, weight: float, params: Array, x: Array) -> None:
+        if weight != 0:
+            gradient = self._gradient(params[0].copy(), x.copy())
+            out += weight * checks.finite(f"the gradient of {self.name}", gradient, x.shape)
+
+    def add_gradients(self, out: Array, weights: Array, factors: Array, params: Array, x: Array) -> None:
+        for k in range(len(params)):
+            self.add_gradient(out, weights[k] * factors[k], params[k:], x)

@@ -1,4 +1,4 @@
-"""A problem as compiled code sees it, and the check that every round's data goes through."""
+"""A problem as compiled code sees it."""
 
 from typing import Any, NamedTuple
 
@@ -6,107 +6,116 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.domains import Geometry
-from mccoco_gym.families import Linear
+from mccoco_gym.families import Affine, Linear
 from mccoco_gym.family import Family, Formula
-from mccoco_gym.jit import compiled, record
-from mccoco_gym.vectors import fill
-
-LARGEST = 1e100
-"""The largest magnitude of any parameter, so that squares and sums stay finite."""
+from mccoco_gym.jit import compiled, expect_input, expect_output, record
+from mccoco_gym.jit.records import read_only
+from mccoco_gym.vectors import dot, fill
 
 
-@compiled
-def _within(row: Array, low: float, high: float) -> bool:
-    good = 0
-    for j in range(len(row)):
-        good += (row[j] >= low) & (row[j] <= high)
-    return good == len(row)
+class Form(NamedTuple):
+    """What is known of a family on a domain."""
 
-
-@compiled
-def _between(row: Array, lows: Array, highs: Array) -> bool:
-    good = 0
-    for j in range(len(row)):
-        good += (row[j] >= lows[j]) & (row[j] <= highs[j])
-    return good == len(row)
+    dim: int
+    n_params: int
+    curvature: int
+    """See `Family.curvature`."""
+    affine: bool
+    by_entry: bool
+    """Whether each parameter is the value at a vertex of the domain, as for experts."""
 
 
 @record
 class Functions(NamedTuple):
-    """The cost (m = 1) or the constraints (m = K), divided by their scales. `params` is (m, p).
+    """The cost (m = 1) or the constraints (m = K), divided by their scales.
 
-    `formula` gives the same functions in the user's units.
+    `params` is the round's (m, p) array, in the user's units. No method writes to anything but its first arguments,
+    and those that take one number per function accept longer arrays.
     """
 
     formula: Formula
+    """The same functions in the user's units."""
+    form: Form
     inverse_scale: Array
     low: Array
-    """The least scaled value declared for each function; minus infinity where none is."""
-    curvature: int
-    """See `Family.curvature`."""
-    allowed: Array
-    """(2, m): the least and greatest value accepted, in the user's units."""
-    param_range: Array
-    """(2, p)."""
-    by_entry: bool
-    """Whether each parameter is the value at a vertex of the domain, as for experts."""
+    """The least scaled value of each function; minus infinity where none is known."""
+
+    def value_at(self, params: Array, x: Array, k: int = 0) -> float:
+        """The signed value of function k."""
+        self.expect(params, x)
+        return float(self.inverse_scale[k] * self.formula.at(params[k:], x))
 
     def values_at(self, out: Array, params: Array, x: Array) -> None:
         """The m signed values."""
+        self.expect(params, x)
+        expect_output(out[: len(params)], (len(params),), "out of values_at")
         self.formula.evaluate(out, params, x)
         for k in range(len(params)):
             out[k] *= self.inverse_scale[k]
 
-    def add_gradients(self, out: Array, weights: Array, params: Array, x: Array) -> None:
-        """Add the weighted sum of the m gradients. This overwrites `weights`."""
-        for k in range(len(params)):
-            weights[k] *= self.inverse_scale[k]
-        self.formula.accumulate(out, weights, params, x)
+    def add_gradient(self, out: Array, weight: float, params: Array, x: Array, k: int = 0) -> None:
+        """Add `weight` times the gradient of function k."""
+        self.expect(params, x)
+        expect_output(out, (self.form.dim,), "out of add_gradient")
+        self.formula.add_gradient(out, weight * self.inverse_scale[k], params[k:], x)
 
-    def add_gradient(self, out: Array, k: int, params: Array, x: Array) -> None:
-        """Add the gradient of function k."""
-        self.formula.accumulate(out, self.inverse_scale[k : k + 1], params[k : k + 1], x)
+    def add_gradients(self, out: Array, weights: Array, params: Array, x: Array) -> None:
+        """Add the weighted sum of the m gradients."""
+        self.expect(params, x)
+        expect_output(out, (self.form.dim,), "out of add_gradients")
+        expect_input(weights[: len(params)], (len(params),), "weights of add_gradients")
+        self.formula.add_gradients(out, weights, self.inverse_scale, params, x)
 
     def linearise(self, values: Array, gradients: Array, params: Array, x: Array) -> None:
         """The m signed values, and the (m, d) gradients."""
         self.values_at(values, params, x)
         for k in range(len(params)):
             fill(gradients[k], 0.0)
-            self.add_gradient(gradients[k], k, params, x)
+            self.add_gradient(gradients[k], 1.0, params, x, k)
+
+    def curvature(self, params: Array, k: int) -> float:
+        """The strong convexity of function k."""
+        return float(params[k, self.form.curvature] * self.inverse_scale[k]) if self.form.curvature >= 0 else 0.0
+
+    def expect(self, params: Array, x: Array) -> None:
+        expect_input(params, (len(self.inverse_scale), self.form.n_params), "params of game.f or game.g")
+        expect_input(x, (self.form.dim,), "x of game.f or game.g")
 
     def only(self, k: int) -> "Functions":
-        """Function k alone, for `params[k : k + 1]`. It cannot check data."""
-        inverse_scale, low = self.inverse_scale[k : k + 1], self.low[k : k + 1]
-        return Functions(self.formula, inverse_scale, low, self.curvature, self.allowed, self.param_range, False)
+        """Function k alone, for `params[k : k + 1]`."""
+        return Functions(self.formula, self.form, self.inverse_scale[k : k + 1], self.low[k : k + 1])
 
-    def first_fault(self, scratch: Array, params: Array, x: Array) -> int:
-        """The first function that is not finite or leaves its declared range, or -1.
+    def extremes(self, lows: Array, highs: Array, slope: Array, domain: Geometry, params: Array, x: Array) -> None:
+        """The least and greatest value of each function's tangent at `x`, over the domain and in the user's units.
 
-        Experts are checked one by one, and other functions by their value at `x`.
+        `slope` is (1, d) scratch space.
         """
-        if self.by_entry:
-            for k in range(len(params)):
-                if not _within(params[k], self.allowed[0, k], self.allowed[1, k]):
-                    return k
-            return -1
+        if self.form.affine:
+            domain.span(lows, highs, params)
+            if self.form.n_params > len(x):
+                for k in range(len(params)):
+                    lows[k], highs[k] = lows[k] + params[k, -1], highs[k] + params[k, -1]
+            return
         for k in range(len(params)):
-            if not _between(params[k], self.param_range[0], self.param_range[1]):
-                return k
-        self.formula.evaluate(scratch, params, x)
-        for k in range(len(params)):
-            if not self.allowed[0, k] <= scratch[k] <= self.allowed[1, k]:
-                return k
-        return -1
+            fill(slope[0], 0.0)
+            self.formula.add_gradient(slope[0], 1.0, params[k:], x)
+            domain.span(lows[k : k + 1], highs[k : k + 1], slope)
+            constant = self.formula.at(params[k:], x) - dot(x, slope[0])
+            lows[k], highs[k] = lows[k] + constant, highs[k] + constant
 
     @staticmethod
-    def of(family: Family, dim: int, scale: Array, ranges: Array | None, on_simplex: bool) -> "Functions":
-        declared = np.full((len(scale), 2), [-np.inf, np.inf]) if ranges is None else ranges.reshape(-1, 2)
-        by_entry = on_simplex and isinstance(family, Linear)
-        # A point may lie 1e-9 diameters outside the domain, and its value is rounded.
-        slack = 0.0 if by_entry else 1e-7 * abs(declared).max(axis=1, keepdims=True)
-        allowed = np.clip(declared + slack * np.array([-1, 1]), -LARGEST, LARGEST).T.copy()
-        low, param_range = declared[:, 0] / scale, np.clip(family.param_range(dim), -LARGEST, LARGEST)
-        return Functions(family.formula, 1 / scale, low, family.curvature(dim), allowed, param_range, by_entry)
+    def of(family: Family, dim: int, scale: Array, ranges: Array | None = None, simplex: bool = False) -> "Functions":
+        linear, low = isinstance(family, Linear), -np.inf if ranges is None else ranges[..., 0]
+        form = Form(dim, family.n_params(dim), family.curvature(dim), linear or isinstance(family, Affine), linear and simplex)
+        return read_only(Functions(family.formula, form, 1 / scale, low / scale))
+
+
+class Formulas(NamedTuple):
+    """A game in the user's units. The scorer takes only this, as each further array would slow a Gymnasium step."""
+
+    domain: Geometry
+    f: Formula
+    g: Formula
 
 
 @record
@@ -116,32 +125,8 @@ class Game(NamedTuple):
     domain: Geometry
     f: Functions
     g: Functions
+    played: Array
+    """The point played in the round: the rule's own, unless `obs["action"]` gave another."""
 
-    def accepts(self, scratch: Array, f: Array, g: Array, x: Array) -> bool:
-        """Whether a round is valid, with `f` as (1, p). `scratch` holds K numbers."""
-        return self.f.first_fault(scratch, f, x) < 0 and self.g.first_fault(scratch, g, x) < 0
-
-
-def fault(problem: Any, t: int, f: Array, g: Array, x: Array) -> ValueError:
-    """The error for a round that `Game.accepts` refuses; `t` counts from 0."""
-    for name, family, params, ranges in (("f", problem.f, f, problem.f_range), ("g", problem.g, g, problem.g_range)):
-        functions, rows = getattr(problem.game, name), params.reshape(-1, params.shape[-1])
-        values = np.zeros(len(rows))
-        k = functions.first_fault(values, rows, x)
-        if k < 0:
-            continue
-        row, (low, high) = rows[k], functions.param_range
-        owner = f"{name} in round {t}" + (f", constraint {problem.constraint_names[k]!r}," if name == "g" else "")
-        for bad, reason in (
-            (~(abs(row) <= LARGEST), f"data must be finite and at most {LARGEST:g} in size"),
-            ((row < low) | (row > high), f"that is outside the parameter range of {family.name}"),
-        ):
-            if bad.any():
-                return ValueError(f"{owner} holds {row[bad][0]} at index {bad.argmax()}: {reason}")
-        if ranges is None:
-            return ValueError(f"{owner} takes the value {values[k]}: it must be finite")
-        low, high = ranges.reshape(-1, 2)[k]
-        j = np.argmax((row < low) | (row > high))
-        found = f"holds {row[j]} at index {j}" if functions.by_entry else f"takes the value {values[k]}"
-        return ValueError(f"{owner} {found}, outside the declared {name}_range ({low}, {high}); widen the range")
-    raise AssertionError("the round is valid")
+    def formulas(self) -> Formulas:
+        return Formulas(self.domain, self.f.formula, self.g.formula)

@@ -1,5 +1,6 @@
 """What an agent may know before the first round."""
 
+import functools
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from mccoco_gym.family import Family
 from mccoco_gym.game import Functions, Game
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.internals import T
+from mccoco_gym.validity import Ranges, Validity
 
 BENCHMARKS = ("pointwise", "budget", "average")
 
@@ -33,8 +35,9 @@ class Problem:
         budgets: With "budget", the total violation allowed: one number, or one per constraint.
         f_range: (low, high) of f on the domain. A value outside it is an error.
         g_range: Likewise for g: one pair, or one per constraint. Stored as (K, 2).
-        f_scale: Agents work on `f / f_scale`. By default the width of `f_range`, else 1.
-        g_scale: Agents work on `g[k] / g_scale[k]`. By default the largest `|g[k]|` in `g_range`, else 1.
+        f_scale: Agents work on `f / f_scale`. By default it is the width of `f_range`.
+        g_scale: Agents work on `g[k] / g_scale[k]`. By default it is the largest `|g[k]|` in `g_range`.
+            With neither a range nor a scale it is 1, and built-in agents divide by the largest size seen so far.
         constraint_names, action_names: Labels for the constraints and the coordinates of `x`.
 
     The rest are what theorems assume. Declare each only where it is true for every seed:
@@ -138,6 +141,14 @@ class Problem:
         """Whether the constraints are declared never to be negative."""
         return self.g_range is not None and bool((self.g_range >= 0).all())
 
+    def declares(self, *names: str) -> bool:
+        """Whether any of these arguments was given."""
+        return any(self._given[name] is not None for name in names)
+
+    def is_scaled(self, name: str) -> bool:
+        """Whether "f" or "g" has a declared range or scale."""
+        return self.declares(f"{name}_range", f"{name}_scale")
+
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments."""
         return dict(self._given)
@@ -152,13 +163,21 @@ class Problem:
         experts, dim = isinstance(self.domain, Simplex), self.dim
         f = Functions.of(self.f, dim, np.array([self.f_scale]), self.f_range, experts)
         g = Functions.of(self.g, dim, self.g_scale, self.g_range, experts)
-        return Game(self.domain.geometry, f, g)
+        return Game(self.domain.geometry, f, g, self.domain.centre)
 
-    def call(self, kernel: Kernel[..., T], *rest: Any) -> T:
-        """`kernel(self.game, *rest)`, faster: `rest` must have the same types in every call."""
+    @cached_property
+    def validity(self) -> Validity:
+        return Validity(Ranges.of(self.f, self.game.f, self.f_range), Ranges.of(self.g, self.game.g, self.g_range))
+
+    def call(self, kernel: Kernel[..., T], *rest: Any, unscaled: bool = False) -> T:
+        """`kernel(self.game, *rest)`, faster: `rest` must have the same types in every call.
+
+        With `unscaled`, the first argument is the game's `formulas()`.
+        """
         if kernel not in self._entries:
-            self._entries[kernel] = kernel.bind(self.game, *rest)
-        result: T = self._entries[kernel](self.game, *rest)
+            game = self.game.formulas() if unscaled else self.game
+            self._entries[kernel] = functools.partial(kernel.bind(game, *rest), game)
+        result: T = self._entries[kernel](*rest)
         return result
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -178,7 +197,8 @@ class Problem:
     def differences(self, other: "Problem") -> list[str]:
         """The names of the arguments in which two problems differ."""
         pairs = ((name, getattr(self, name), getattr(other, name)) for name in self._given)
-        return [name for name, a, b in pairs if a is not b and not np.array_equal(a, b)]
+        rescaled = [f"{name}_scale" for name in "fg" if self.is_scaled(name) != other.is_scaled(name)]
+        return [name for name, a, b in pairs if name in rescaled or (a is not b and not np.array_equal(a, b))]
 
     def __repr__(self) -> str:
         return (

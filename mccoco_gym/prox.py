@@ -4,11 +4,11 @@
 
 with `h_k(x) = values[k] + slopes[k] @ (x - at) + curvatures[k] / 2 * |x - at|^2` and power 1 or 2.
 
-Given one price per constraint, the minimiser of the Lagrangian is a single projection. The prices
+Given one multiplier per constraint, the minimiser of the Lagrangian is a single projection. The multipliers
 maximise the concave dual, by Newton steps on an active set with a line search. The answer is returned
 only when it meets the optimality conditions to rounding: it is then the exact minimiser of a problem
 whose `values` differ by about 1e-13 (1e-10 at worst) of the constraints' size, plus the rounding of the
-prices' sum. Otherwise `StepError` is raised.
+multipliers' sum. Otherwise `StepError` is raised.
 """
 
 import math
@@ -20,8 +20,8 @@ from mccoco_gym.checks import Array, Integers
 from mccoco_gym.domains import Geometry
 from mccoco_gym.families import SquaredHinge
 from mccoco_gym.family import Family
-from mccoco_gym.game import Functions
-from mccoco_gym.jit import compiled, outlined, record
+from mccoco_gym.game import Functions, Game
+from mccoco_gym.jit import Scalar, compiled, outlined, record, scalar
 from mccoco_gym.vectors import add, copy, dot, fill, scale
 
 _PRECISION = 1e-13
@@ -30,7 +30,7 @@ _RIDGE = 1e-11
 _FLAT = 1e-130
 """A constraint with a smaller slope is a constant, which moves no point."""
 _MAX_ACTIVE = 512
-"""Newton steps move at most this many prices at once."""
+"""Newton steps move at most this many multipliers at once."""
 
 
 class StepError(ArithmeticError):
@@ -64,7 +64,7 @@ def _substitute(out: Array, factor: Array) -> None:
 
 @record
 class Prox(NamedTuple):
-    """A step's data, which the caller fills in, then its prices and scratch space. Make one with `prox`."""
+    """A step's data, which `step` or the caller fills in, then its multipliers and scratch space. `prox` makes one."""
 
     squared: bool
     target: Array
@@ -73,9 +73,9 @@ class Prox(NamedTuple):
     slopes: Array
     curvatures: Array
     weights: Array
-    prices: Array
+    multipliers: Array
     """The last solution's, from which the next one starts."""
-    share: Array
+    share: Scalar
     """The share of the weights in force: 1, except on the way up to it where the direct solve fails."""
     norms: Array
     gains: Array
@@ -88,6 +88,21 @@ class Prox(NamedTuple):
     move: Array
     scratch: Array
 
+    STATE = ("multipliers",)  # type: ignore[misc]
+
+    def step(self, x: Array, game: Game, f: Array, g: Array, queues: Array, gamma: float, alpha: float) -> None:
+        """Move `x` to `argmin <grad f(x), x' - x> + gamma sum_k queues[k] max(g_k(x'), 0) + alpha |x' - x|^2`."""
+        self.load(game.g, g, x)
+        self.step_loaded(x, game, f, queues, gamma, alpha)
+
+    def step_loaded(self, x: Array, game: Game, f: Array, queues: Array, gamma: float, alpha: float) -> None:
+        """`step` under the constraints of the last `load`, so that several points can share them."""
+        copy(self.target, x)
+        game.f.add_gradient(self.target, -1 / (2 * alpha), f, x)
+        for k in range(len(queues)):
+            self.weights[k] = queues[k] * gamma / (2 * alpha)
+        self.solve(x, game.domain, len(queues))
+
     def load(self, functions: Functions, params: Array, at: Array) -> None:
         """Take a round's scaled constraints. A family that `serves` refuses is linearised at `at`."""
         copy(self.at, at)
@@ -99,9 +114,8 @@ class Prox(NamedTuple):
                 add(self.slopes[k], root, params[k])
             return
         functions.linearise(self.values, self.slopes, params, at)
-        if functions.curvature >= 0:
-            for k in range(len(params)):
-                self.curvatures[k] = params[k, functions.curvature] * functions.inverse_scale[k]
+        for k in range(len(params)):
+            self.curvatures[k] = functions.curvature(params, k)
 
     @outlined
     def solve(self, x: Array, domain: Geometry, count: int) -> None:
@@ -109,13 +123,14 @@ class Prox(NamedTuple):
         self.share[0], heaviest, between = 1.0, 0.0, 0
         for k in range(count):
             self.norms[k] = math.sqrt(dot(self.slopes[k], self.slopes[k])) + self.curvatures[k] * domain.diameter
-            self.prices[k] = min(self.prices[k], self.cap(k)) if self.norms[k] > _FLAT else 0.0
+            self.norms[k] *= domain.diameter > 0  # On a single point, every constraint is a constant.
+            self.multipliers[k] = min(self.multipliers[k], self.cap(k)) if self.norms[k] > _FLAT else 0.0
             heaviest = max(heaviest, min(self.weights[k], 1e30) * self.norms[k] * (1 + self.squared * self.norms[k]))
-            between += 0 < self.prices[k] < self.cap(k)
+            between += 0 < self.multipliers[k] < self.cap(k)
         if between > len(x) + 1 and not self.squared:
-            # At most d + 1 prices need to lie between their bounds; the rest sat at weights that have since grown.
+            # At most d + 1 multipliers need to lie between their bounds; the rest sat at weights that have since grown.
             for k in range(count):
-                self.prices[k] = self.cap(k) if self.prices[k] > self.cap(k) / 4 else 0.0
+                self.multipliers[k] = self.cap(k) if self.multipliers[k] > self.cap(k) / 4 else 0.0
         patience, direct = 30 + 4 * count, True
         while True:
             settled = self.settle(x, domain, count, patience if direct else 100 * patience)
@@ -123,11 +138,11 @@ class Prox(NamedTuple):
                 return
             if settled:
                 self.share[0] *= 4
-                scale(self.prices, 4.0)
+                scale(self.multipliers, 4.0)
             elif direct:
                 # Under heavy weights the dual has long, narrow ridges. Start light, and follow its peak upwards.
                 direct = False
-                fill(self.prices, 0.0)
+                fill(self.multipliers, 0.0)
                 while self.share[0] * heaviest > min(domain.diameter, 1.0) > 0:
                     self.share[0] /= 4
             else:
@@ -135,23 +150,23 @@ class Prox(NamedTuple):
 
     @outlined
     def settle(self, x: Array, domain: Geometry, count: int, patience: int) -> bool:
-        """Move the prices until they meet the optimality conditions. Returns whether they do."""
-        stiffness, pull = self.place(x, domain, count)
+        """Move the multipliers until they meet the optimality conditions. Returns whether they do."""
+        curvature, pull = self.place(x, domain, count)
         size = domain.diameter + math.sqrt(dot(self.at, self.at))
         m = 0
         for iteration in range(patience):
-            rounding = _ROUNDING * min(1 + iteration / 4, 20) * pull / stiffness
-            # Where more constraints meet in a point than it has room for, rounding can make the prices cycle.
+            rounding = _ROUNDING * min(1 + iteration / 4, 20) * pull / curvature
+            # Where more constraints meet in a point than it has room for, rounding can make the multipliers cycle.
             precision = _PRECISION * (1 if iteration < 20 + 2 * count else 1000)
             m = self.choose(count, precision * size + rounding, iteration, m)
             if m == 0:
                 return True
-            m = self.newton(x, domain, m, stiffness)
-            stiffness, pull = self.climb(x, domain, count, m, stiffness)
+            m = self.newton(x, domain, m, curvature)
+            curvature, pull = self.climb(x, domain, count, m, curvature)
         return False
 
     def cap(self, k: int) -> float:
-        """The greatest price of constraint k."""
+        """The greatest multiplier of constraint k."""
         return math.inf if self.squared and self.weights[k] > 0 else float(self.share[0] * self.weights[k])
 
     def softness(self, k: int) -> float:
@@ -160,33 +175,33 @@ class Prox(NamedTuple):
 
     @outlined
     def place(self, x: Array, domain: Geometry, count: int) -> tuple[float, float]:
-        """Minimise the Lagrangian at the current prices. Returns its curvature and the size of its terms."""
+        """Minimise the Lagrangian at the current multipliers. Returns its curvature and the size of its terms."""
         z, at = self.z, self.at
         for i in range(len(z)):
             z[i] = self.target[i] - at[i]
-        stiffness, pull = 1.0, math.sqrt(dot(z, z))
+        curvature, pull = 1.0, math.sqrt(dot(z, z))
         for k in range(count):
-            if self.prices[k] > 0:
-                add(z, -self.prices[k], self.slopes[k])
-                stiffness += self.prices[k] * self.curvatures[k]
-                pull += self.prices[k] * self.norms[k]
-        shrink = 1 / stiffness
+            if self.multipliers[k] > 0:
+                add(z, -self.multipliers[k], self.slopes[k])
+                curvature += self.multipliers[k] * self.curvatures[k]
+                pull += self.multipliers[k] * self.norms[k]
+        shrink = 1 / curvature
         for i in range(len(z)):
             z[i] = at[i] + z[i] * shrink
         domain.project(x, z)
         for i in range(len(z)):
             self.move[i] = x[i] - at[i]
-        return stiffness, pull
+        return curvature, pull
 
     def gain(self, k: int, half_square: float) -> float:
         value = self.values[k] + dot(self.move, self.slopes[k]) + self.curvatures[k] * half_square
-        return float(value - self.softness(k) * self.prices[k])
+        return float(value - self.softness(k) * self.multipliers[k])
 
     def choose(self, count: int, tolerance: float, iteration: int, last: int) -> int:
-        """List the prices between their bounds, and last the one at a bound that is most out of place.
+        """List the multipliers between their bounds, and last the one at a bound that is most out of place.
 
         Returns their number, or 0 where all meet the optimality conditions. After a step that took one of the
-        `last` prices to a bound, none enters until the rest have moved, or two could block each other for ever.
+        `last` multipliers to a bound, none enters until the rest have moved, or two could block each other for ever.
         """
         half_square = dot(self.move, self.move) / 2
         m, entering, worst, settled = 0, -1, 0.0, True
@@ -197,12 +212,12 @@ class Prox(NamedTuple):
             if math.isnan(gain):
                 raise StepError("the proximal step met NaN; please report the problem that caused this")
             wrong = abs(gain) > tolerance * self.norms[k] + _PRECISION * abs(self.values[k])
-            if 0 < self.prices[k] < self.cap(k):
+            if 0 < self.multipliers[k] < self.cap(k):
                 settled &= not wrong
                 if m < room:
                     self.active[m] = k
                     m += 1
-            elif wrong and (self.prices[k] < self.cap(k) if gain > 0 else self.prices[k] > 0):
+            elif wrong and (self.multipliers[k] < self.cap(k) if gain > 0 else self.multipliers[k] > 0):
                 distance = abs(gain) / self.norms[k] if self.norms[k] > _FLAT else 0.0
                 if distance > worst:
                     entering, worst = k, distance
@@ -218,19 +233,19 @@ class Prox(NamedTuple):
         if self.curvatures[k] > 0:
             add(out, factor * self.curvatures[k], self.move)
 
-    def newton(self, x: Array, domain: Geometry, m: int, stiffness: float) -> int:
-        """The Newton direction of the active prices. Returns how many it moves."""
+    def newton(self, x: Array, domain: Geometry, m: int, curvature: float) -> int:
+        """The Newton direction of the active multipliers. Returns how many it moves."""
         normal = self.scratch
         for i in range(m):
             k = self.active[i]
             fill(normal, 0.0)
-            self.add_normal(normal, 1 / stiffness, k)
+            self.add_normal(normal, 1 / curvature, k)
             domain.tangent(normal, self.z, x)
             along = dot(normal, self.move)
             for j in range(i + 1):
                 other = self.active[j]
                 self.factor[i, j] = dot(normal, self.slopes[other]) + self.curvatures[other] * along
-            ridge = _RIDGE * self.norms[k] ** 2 / stiffness
+            ridge = _RIDGE * self.norms[k] ** 2 / curvature
             self.factor[i, i] = max(self.factor[i, i], 0.0) + max(self.softness(k), ridge)
             _solve_last_row(self.factor, i)
         while True:
@@ -238,35 +253,35 @@ class Prox(NamedTuple):
                 self.direction[i] = self.gains[self.active[i]]
             _substitute(self.direction[:m], self.factor)
             k, step = self.active[m - 1], self.direction[m - 1]
-            if m == 1 or (self.prices[k] > 0 if step < 0 else self.prices[k] < self.cap(k)):
+            if m == 1 or (self.multipliers[k] > 0 if step < 0 else self.multipliers[k] < self.cap(k)):
                 return m
-            m -= 1  # The entering price would leave its bounds: settle the others first.
+            m -= 1  # The entering multiplier would leave its bounds: settle the others first.
 
-    def climb(self, x: Array, domain: Geometry, count: int, m: int, stiffness: float) -> tuple[float, float]:
-        """Move the prices along the direction, to near the dual's highest point on it."""
+    def climb(self, x: Array, domain: Geometry, count: int, m: int, curvature: float) -> tuple[float, float]:
+        """Move the multipliers along the direction, to near the dual's highest point on it."""
         longest, blocker, start, bend = 1.0, -1, 0.0, 0.0
         fill(self.scratch, 0.0)
         for i in range(m):
             k, step = self.active[i], self.direction[i]
-            self.before[i] = self.prices[k]
-            room = self.cap(k) - self.prices[k] if step > 0 else self.prices[k]
+            self.before[i] = self.multipliers[k]
+            room = self.cap(k) - self.multipliers[k] if step > 0 else self.multipliers[k]
             if room < longest * abs(step):
                 longest, blocker = room / abs(step), i
             start += step * self.gains[k]
             bend += step * step * self.softness(k)
             self.add_normal(self.scratch, step, k)
-        bend += dot(self.scratch, self.scratch) / stiffness
+        bend += dot(self.scratch, self.scratch) / curvature
         # The dual rises at least this far: no projection bends it more than the identity would.
         safe = min(start / bend, longest) if bend > 0 else longest
 
         low, high, at_low, at_high, length = 0.0, longest, start, 0.0, longest
-        placed = stiffness, 0.0
+        placed = curvature, 0.0
         for trial in range(100):
             for i in range(m):
                 k = self.active[i]
-                self.prices[k] = min(max(self.before[i] + length * self.direction[i], 0.0), self.cap(k))
+                self.multipliers[k] = min(max(self.before[i] + length * self.direction[i], 0.0), self.cap(k))
                 if i == blocker and length == longest:
-                    self.prices[k] = self.cap(k) if self.direction[i] > 0 else 0.0
+                    self.multipliers[k] = self.cap(k) if self.direction[i] > 0 else 0.0
             placed = self.place(x, domain, count)
             half_square, rise = dot(self.move, self.move) / 2, 0.0
             for i in range(m):
@@ -294,11 +309,11 @@ def prox(count: int, dim: int, family: Family | None = None) -> Prox:
     """Room for up to `count` constraints; penalties are squared where `family` is the squared hinge."""
     active = min(count, _MAX_ACTIVE) + 1
     points = {name: np.zeros(dim) for name in ("target", "at", "z", "move", "scratch")}
-    rows = {name: np.zeros(count) for name in ("values", "curvatures", "weights", "prices", "norms", "gains")}
+    rows = {name: np.zeros(count) for name in ("values", "curvatures", "weights", "multipliers", "norms", "gains")}
     return Prox(
         squared=isinstance(family, SquaredHinge),
         slopes=np.zeros((count, dim)),
-        share=np.zeros(1),
+        share=scalar(1.0),
         active=np.zeros(active, np.int64),
         before=np.zeros(active),
         direction=np.zeros(active),

@@ -12,12 +12,12 @@ _SHOWN = 5
 
 
 def _title(name: str, problem: Problem, tally: scoring.Tally) -> str:
-    return f"{name}, round {int(tally.sheet[scoring.ROUNDS]):,} of {problem.horizon:,}"
+    return f"{name}, round {tally.total('rounds'):,} of {problem.horizon:,}"
 
 
 def text(name: str, problem: Problem, tally: scoring.Tally) -> str:
     """The scores, the most violated constraints and the largest coordinates played."""
-    ccv, _, _, action = scoring.parts(tally.sheet, problem.n_constraints)
+    ccv, action = tally.ccv, tally.action
 
     def largest(values: Any, labels: tuple[str, ...]) -> str:
         order = np.argsort(-abs(values), kind="stable")[:_SHOWN]
@@ -25,7 +25,7 @@ def text(name: str, problem: Problem, tally: scoring.Tally) -> str:
 
     return (
         f"{_title(name, problem, tally)}\n"
-        f"regret  {tally.sheet[scoring.REGRET]:.6g}\n"
+        f"regret  {tally.total('regret'):.6g}\n"
         f"CCV     {largest(ccv, problem.constraint_names)}\n"
         f"action  {largest(action, problem.action_names)}\n"
     )
@@ -37,7 +37,7 @@ def image(name: str, problem: Problem, tally: scoring.Tally) -> Any:
     from matplotlib.figure import Figure
 
     curves = Curves.of(tally)
-    ccv, _, _, action = scoring.parts(tally.sheet, problem.n_constraints)
+    ccv, action = tally.ccv, tally.action
     figure = Figure(figsize=(9.6, 3.2), dpi=100, layout="constrained")
     figure.suptitle(_title(name, problem, tally), parse_math=False)
     regret, violation, played = figure.subplots(1, 3)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mccoco_gym import scoring
 from mccoco_gym.checks import Array, Integers
+from mccoco_gym.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +32,16 @@ class Curves:
     @staticmethod
     def of(tally: scoring.Tally) -> "Curves":
         """The curves of the rounds played so far."""
-        rows = tally.history[: int(tally.sheet[scoring.MARKED])]
-        if tally.sheet[scoring.ROUNDS] > (rows[-1, scoring.ROUNDS] if len(rows) else 0):
-            rows = np.vstack([rows, tally.sheet[: rows.shape[1]]])
-        ccv, excess, _, _ = scoring.parts(rows, len(tally.sums))
-        rounds = rows[:, scoring.ROUNDS].astype(np.int64)
-        return Curves(rounds, rows[:, scoring.REGRET], rows[:, scoring.DYNAMIC_REGRET], ccv, excess)
+        marked = tally.total("marked")
+        totals, vectors = tally.past_totals[:marked], tally.past_vectors[:marked]
+        if tally.total("rounds") > (totals["rounds"][-1] if marked else 0):
+            totals, vectors = np.append(totals, tally.totals), np.vstack([vectors, [[tally.ccv, tally.excess]]])
+        return Curves(totals["rounds"], totals["regret"], totals["dynamic_regret"], vectors[:, 0], vectors[:, 1])
+
+
+def score_parts(run: Any) -> tuple[float, float]:
+    """A run's `max(regret, 0) / f_scale` and `max_k excess[k] / g_scale[k]`, from a `Result` or a stored row."""
+    return max(run.regret, 0.0) / run.f_scale, float(np.max(run.excess / run.g_scale))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,7 @@ class Result:
         comparator: The best such point. Where none exists, the cheapest of those with the least excess.
         dynamic_regret: Against each round's own constrained optimum; None where the env defines none.
         total_loss: The sum of the costs paid.
+        f_scale, g_scale: The problem's; where it declares none, those of the whole episode, which no agent knew.
         rounds: Rounds played: the horizon, unless a wrapper ended the episode early.
         seed: The episode's seed.
         seconds: Time spent in the agent and its scoring; drawing and the comparator are not counted.
@@ -65,6 +71,8 @@ class Result:
     comparator: Array | None = field(repr=False)
     dynamic_regret: float | None
     total_loss: float
+    f_scale: float = field(repr=False)
+    g_scale: Array = field(repr=False)
     rounds: int
     seed: int
     seconds: float = field(repr=False)
@@ -83,20 +91,22 @@ class Result:
     def max_excess(self) -> float:
         return float(self.excess.max())
 
+    @property
+    def score(self) -> float:
+        """The leaderboard's score: 1 more than the sum of `score_parts`. Lower is better."""
+        return 1 + sum(score_parts(self))
+
     @staticmethod
-    def of(tally: scoring.Tally, feasible: bool | None, **rest: Any) -> "Result":
-        sheet = tally.sheet
-        ccv, excess, _, _ = scoring.parts(sheet, len(tally.sums))
-        dynamic_regret = float(sheet[scoring.DYNAMIC_REGRET])
+    def of(tally: scoring.Tally, hindsight: Problem, **rest: Any) -> "Result":
+        dynamic_regret = tally.total("dynamic_regret")
         return Result(
-            regret=float(sheet[scoring.REGRET]),
-            ccv=ccv.copy(),
-            excess=excess.copy(),
-            feasible=feasible,
+            **{name: tally.total(name) for name in ("regret", "total_loss", "rounds")},
+            ccv=tally.ccv.copy(),
+            excess=tally.excess.copy(),
             comparator=tally.comparator.copy() if len(tally.comparator) else None,
             dynamic_regret=None if math.isnan(dynamic_regret) else dynamic_regret,
-            total_loss=float(sheet[scoring.TOTAL_LOSS]),
-            rounds=int(sheet[scoring.ROUNDS]),
+            f_scale=hindsight.f_scale,
+            g_scale=hindsight.g_scale,
             curves=Curves.of(tally),
             **rest,
         )

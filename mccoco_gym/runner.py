@@ -1,8 +1,9 @@
 """Whole episodes, on the fast path wherever that gives what the step loop would."""
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
@@ -14,10 +15,11 @@ from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.draws import agent_seed
 from mccoco_gym.env import Adversary
-from mccoco_gym.episode import Block, check_rounds
+from mccoco_gym.labels import Seen, by_label
 from mccoco_gym.problem import Problem
 from mccoco_gym.result import Result
-from mccoco_gym.scoring import PROJECTED, ROUNDS, Tally, score_rounds
+from mccoco_gym.rounds import Block, check_rounds
+from mccoco_gym.scoring import Tally, score_rounds
 
 _SHARED_FACTS = ("domain", "n_constraints", "f", "g", "horizon", "benchmark", "budgets")
 
@@ -75,8 +77,21 @@ def run_many(
     if record_actions:
         size = base.horizon * base.problem.dim
         checks.integer("with record_actions, horizon times dimension", size, 1, checks.MAX_NUMBERS)
-    direct = env is base and _inherits(env, Adversary, "step", "reset")
+    with contextlib.ExitStack() as turns:  # Threads that share an env or an agent take turns.
+        for shared in (base, *sorted(agents, key=id)):
+            turns.enter_context(shared._lock)
+        return _play(env, base, agents, seed, record_actions, progress)
 
+
+def _play(
+    env: gym.Env[Any, Any],
+    base: Adversary,
+    agents: Sequence[Agent],
+    seed: int | None,
+    record_actions: bool,
+    progress: Callable[[int], object] | None,
+) -> list[Result | Exception]:
+    direct = env is base and _inherits(env, Adversary, "step", "reset")
     players: list[_Player] = []
     for agent in agents:
         if not direct or not players:
@@ -84,7 +99,7 @@ def run_many(
             assert base.episode_seed is not None
             seed = base.episode_seed if seed is None else seed
         episode = base.episode(base.episode_seed or 0)
-        tally = base.new_tally(episode) if direct and players else base.tally
+        tally = base.new_tally(episode.seed) if direct and players else base.tally
         actions = np.empty((base.horizon, base.problem.dim)) if record_actions else None
         players.append(player := _Player(agent, base, tally, actions))
         player.attempt(agent.reset, agent_seed(seed or 0))
@@ -134,10 +149,11 @@ class _Player:
     actions: Array | None
     seconds: float = 0.0
     error: Exception | None = None
+    labels: Seen = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.seed = self.env.episode_seed
-        self.feasible = self.env.feasible if self.env.score_regret else None
+        self.seed, self.feasible = self.env.episode_seed, self.env.feasible
+        self.hindsight = self.env.episode(self.seed or 0).hindsight
         self.compiled = _inherits(self.agent, CompiledAgent, "act", "observe")
 
     def attempt(self, work: Callable[..., None], *args: Any) -> bool:
@@ -160,8 +176,8 @@ class _Player:
             self.agent.play(block, actions)
         else:
             self._play_in_python(block, actions)
-        scored = problem.call(score_rounds, self.tally, block.f, block.g, optima, 0, actions)
-        if scored < count or self.tally.sheet[PROJECTED]:
+        scored = problem.call(score_rounds, self.tally, block.f, block.g, optima, 0, actions, unscaled=True)
+        if scored < count or self.tally.total("projected"):
             row = next((i for i in range(count) if not problem.domain.contains(actions[i])), 0)
             raise self._refusal(block.start + row, actions[row])
 
@@ -170,19 +186,21 @@ class _Player:
         for i, (f, g) in enumerate(zip(block.f.copy(), block.g.copy(), strict=True)):
             action = act()
             if type(action) is not np.ndarray or action.shape != shape or action.dtype.kind != "f":
+                action = by_label(self.env.problem, "action", action, self.labels)
                 action = checks.finite(f"the action of {self.agent.id} in round {block.start + i}", action, shape)
             actions[i] = action
             observe({"f": f, "g": g})
 
     def step_through(self, env: gym.Env[Any, Any], progress: Callable[[int], object] | None) -> None:
-        sheet, dim, done = self.tally.sheet, self.env.problem.dim, False
+        tally, done = self.tally, False
+        rounds, projected = tally.totals["rounds"], tally.totals["projected"]
         while not done:
-            t, action = int(sheet[ROUNDS]), self.agent.act()
+            t, action = int(rounds[0]), self.agent.act()
             obs, _, terminated, truncated, _ = env.step(action)
-            if sheet[PROJECTED]:
+            if projected[0]:
                 raise self._refusal(t, action)
             if self.actions is not None:
-                self.actions[t : int(sheet[ROUNDS])] = sheet[-dim:]
+                self.actions[t : rounds[0]] = tally.action
             self.agent.observe(obs)
             done = terminated or truncated
             if progress:
@@ -196,5 +214,6 @@ class _Player:
         )
 
     def outcome(self) -> Result | Exception:
-        actions = None if self.actions is None else self.actions[: int(self.tally.sheet[ROUNDS])]
-        return self.error or Result.of(self.tally, self.feasible, seed=self.seed, seconds=self.seconds, actions=actions)
+        actions = None if self.actions is None else self.actions[: self.tally.total("rounds")]
+        about = {"feasible": self.feasible, "seed": self.seed, "seconds": self.seconds, "actions": actions}
+        return self.error or Result.of(self.tally, self.hindsight, **about)

@@ -1,5 +1,6 @@
 """Scores for live play, with no environment."""
 
+import copy
 import math
 import tempfile
 import weakref
@@ -12,8 +13,11 @@ from mccoco_gym import checks, scoring
 from mccoco_gym.agent_registry import problem_of
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator import Comparator, solve
-from mccoco_gym.episode import Episode, check_rounds
+from mccoco_gym.episode import Episode
+from mccoco_gym.labels import Seen
+from mccoco_gym.locks import Lock
 from mccoco_gym.problem import Problem
+from mccoco_gym.rounds import check_rounds, read_action, read_obs
 
 _NO_OPTIMA = np.empty((1, 0))
 
@@ -28,9 +32,9 @@ class _Log:
         weakref.finalize(self, self._file.close)
         self._file.write(written)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def contents(self) -> bytes:
         self._file.seek(0)
-        return _Log, (self.problem, self._file.read())
+        return self._file.read()
 
     def write(self, t: int, f: Array, g: Array) -> None:
         if self._file.tell() != 8 * self._length * t:
@@ -46,6 +50,8 @@ class _Log:
 
 class Scoreboard:
     """Running scores of the points played, in the user's units, from the same scorer as every env.
+
+    Threads may share it.
 
     Args:
         problem: The agent's problem.
@@ -63,49 +69,52 @@ class Scoreboard:
         self._tally = scoring.Tally.start(self.problem, None, curves=False)
         self._log = _Log(self.problem) if checks.flag("score_regret", score_regret) else None
         self._solved: tuple[int, Comparator, float] | None = None
+        self._labels: Seen = {}
+        self._lock = Lock()
 
     def record(self, action: Any, obs: Mapping[str, Any]) -> None:
         """Score one round. Invalid data, or an action outside the domain, is an error that changes nothing."""
-        problem, t = self.problem, self.rounds
-        if not isinstance(obs, Mapping) or not obs.keys() >= {"f", "g"}:
-            raise ValueError(f'obs must be a mapping with the keys "f" and "g", not {obs!r:.80}')
-        f = checks.floats(f"f in round {t}", obs["f"])[None]
-        g = checks.floats(f"g in round {t}", obs["g"])[None]
-        check_rounds(problem, t, f, g)
-        x = checks.finite(f"action in round {t}", action, (problem.dim,))
-        if not problem.domain.contains(x):
-            raise ValueError(f"action in round {t} is {x}, which is outside {problem.domain}")
-        if self._log is not None:
-            self._log.write(t, f, g)
-        problem.call(scoring.score_rounds, self._tally, f, g, _NO_OPTIMA, 0, x[None])
+        with self._lock:
+            problem, t, labels = self.problem, self.rounds, dict(self._labels)
+            f, g, played = read_obs(problem, t, obs, labels)
+            check_rounds(problem, t, f[None], g[None])
+            x = read_action(problem, t, action, labels)
+            if played is not None and math.dist(x, played) > problem.domain.tolerance:
+                raise ValueError(f'action in round {t} is {x}, but obs["action"] is {played}; give the point played')
+            if self._log is not None:
+                self._log.write(t, f, g)
+            problem.call(scoring.score_rounds, self._tally, f[None], g[None], _NO_OPTIMA, 0, x[None], unscaled=True)
+            self._labels = labels
 
     @property
     def rounds(self) -> int:
-        return int(self._tally.sheet[scoring.ROUNDS])
+        return int(self._tally.total("rounds"))
 
     @property
     def total_loss(self) -> float:
-        return float(self._tally.sheet[scoring.TOTAL_LOSS])
+        return float(self._tally.total("total_loss"))
 
     @property
     def ccv(self) -> Array:
-        return scoring.parts(self._tally.sheet, self.problem.n_constraints)[0].copy()
+        return self._tally.ccv.copy()
 
     @property
     def max_ccv(self) -> float:
-        return float(self._tally.sheet[scoring.MAX_CCV])
+        return float(self._tally.total("max_ccv"))
 
     @property
     def excess(self) -> Array:
-        return scoring.parts(self._tally.sheet, self.problem.n_constraints)[1].copy()
+        return self._tally.excess.copy()
 
     def comparator(self) -> Comparator:
         """The best fixed `point` for the rounds so far, and whether it is `feasible`. Budgets count in full."""
-        return self._solve()[0]
+        with self._lock:
+            return self._solve()[0]
 
     def regret(self) -> float:
         """Total cost so far minus that of `comparator()`. Each call after a new round solves anew."""
-        return self.total_loss - self._solve()[1] if self.rounds else 0.0
+        with self._lock:
+            return self.total_loss - self._solve()[1] if self.rounds else 0.0
 
     def _solve(self) -> tuple[Comparator, float]:
         if self._log is None or not self.rounds:
@@ -117,3 +126,10 @@ class Scoreboard:
             cost = sum(self.problem.f.value(block.f, found.point).sum() for block in episode.blocks())
             self._solved = self.rounds, found, float(cost)
         return self._solved[1:]
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return vars(self) | {"_tally": copy.deepcopy(self._tally), "_log": self._log and self._log.contents()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _log=None if state["_log"] is None else _Log(state["problem"], state["_log"]))

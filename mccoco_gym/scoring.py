@@ -2,19 +2,22 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.domains import INSIDE, NOT_FINITE
-from mccoco_gym.game import Game
+from mccoco_gym.game import Formulas
 from mccoco_gym.jit import Kernel, record
 from mccoco_gym.problem import Problem
 from mccoco_gym.vectors import copy
 
-REGRET, LOSS, COST, MAX_CCV, TOTAL_LOSS, DYNAMIC_REGRET, ROUNDS, PROJECTED, MARKED, HEAD = range(10)
-"""A sheet begins with these numbers, followed by `ccv`, `excess` and `violation` (K each) and the action."""
+TOTALS = np.dtype(
+    [(name, np.float64) for name in ("regret", "max_ccv", "cost", "loss", "total_loss", "dynamic_regret")]
+    + [(name, np.int64) for name in ("rounds", "projected", "marked")]
+)
+"""`cost` and `loss` are the last round's. `projected` counts the actions outside the domain, and `marked` the marks."""
 
 
 @functools.lru_cache(maxsize=64)
@@ -26,95 +29,96 @@ def curve_rounds(horizon: int) -> Integers:
 
 @record
 class Tally(NamedTuple):
-    """The running scores of one player. `sheet` always holds the latest ones."""
+    """The running scores of one player."""
 
-    sheet: Array
-    sums: Array
-    """The signed sum of each constraint."""
+    totals: Any
+    """One row of `TOTALS`."""
+    ccv: Array
+    excess: Array
+    violation: Array
+    use: Array
+    """What the last round counted against each limit: the signed value on average, else the violation."""
+    used: Array
+    action: Array
     budgets: Array
     on_average: bool
     comparator: Array
     """Empty where regret is not scored."""
     marks: Integers
-    history: Array
-    """The head of the sheet, `ccv` and `excess`, after each round in `marks`."""
+    past_totals: Any
+    past_vectors: Array
+    """`totals`, and `ccv` above `excess`, after each round in `marks`."""
 
-    def score(self, game: Game, f: Array, g: Array, action: Array, optimum: Array) -> int:
+    def score(self, formulas: Formulas, f: Array, g: Array, action: Array, optimum: Array) -> int:
         """Add one round, with `f` as (1, p), and return the domain's verdict on `action`.
 
         An action outside the domain is projected, and one that is not finite changes nothing.
         `optimum` is the round's own best point, or empty.
         """
-        sheet, count = self.sheet, len(g)
-        ccv, excess = sheet[HEAD : HEAD + count], sheet[HEAD + count : HEAD + 2 * count]
-        violation, x = sheet[HEAD + 2 * count : HEAD + 3 * count], sheet[HEAD + 3 * count :]
-        verdict = game.domain.admit(x, action)
+        x, totals = self.action, self.totals[0]
+        verdict = formulas.domain.admit(x, action)
         if verdict == NOT_FINITE:
             return verdict
 
         # Evaluate everything first: a family in Python may raise, and must leave the totals alone.
-        game.f.formula.evaluate(violation, f, x)
-        loss = best_fixed = best_now = violation[0]
-        if len(self.comparator):
-            game.f.formula.evaluate(violation, f, self.comparator)
-            best_fixed = violation[0]
-        if len(optimum):
-            game.f.formula.evaluate(violation, f, optimum)
-            best_now = violation[0]
-        game.g.formula.evaluate(violation, g, x)
+        loss = formulas.f.at(f, x)
+        best_fixed = formulas.f.at(f, self.comparator) if len(self.comparator) else math.nan
+        best_now = formulas.f.at(f, optimum) if len(optimum) else math.nan
+        formulas.g.evaluate(self.use, g, x)
 
-        sheet[LOSS] = loss
-        sheet[TOTAL_LOSS] += loss
-        sheet[REGRET] += loss - best_fixed
-        sheet[DYNAMIC_REGRET] += loss - best_now
+        totals["loss"] = loss
+        totals["total_loss"] += loss
+        totals["regret"] += loss - best_fixed
+        totals["dynamic_regret"] += loss - best_now
         cost = worst = 0.0
-        for k in range(count):
-            self.sums[k] += violation[k]
-            violation[k] = max(violation[k], 0.0)
-            ccv[k] += violation[k]
-            excess[k] = max(self.sums[k] if self.on_average else ccv[k] - self.budgets[k], 0.0)
-            cost += violation[k]
-            worst = max(worst, ccv[k])
-        sheet[COST], sheet[MAX_CCV] = cost, worst
+        for k in range(len(g)):
+            self.violation[k] = violation = max(self.use[k], 0.0)
+            self.use[k] = self.use[k] if self.on_average else violation
+            self.ccv[k] += violation
+            self.used[k] += self.use[k]
+            self.excess[k] = max(self.used[k] - self.budgets[k], 0.0)
+            cost += violation
+            worst = max(worst, self.ccv[k])
+        totals["cost"], totals["max_ccv"] = cost, worst
 
-        sheet[ROUNDS] += 1
-        sheet[PROJECTED] += verdict != INSIDE
-        marked = int(sheet[MARKED])
-        if marked < len(self.marks) and sheet[ROUNDS] == self.marks[marked]:
-            copy(self.history[marked], sheet)
-            sheet[MARKED] += 1
+        totals["rounds"] += 1
+        totals["projected"] += verdict != INSIDE
+        mark = totals["marked"]
+        if mark < len(self.marks) and totals["rounds"] == self.marks[mark]:
+            self.past_totals[mark] = totals
+            copy(self.past_vectors[mark, 0], self.ccv)
+            copy(self.past_vectors[mark, 1], self.excess)
+            totals["marked"] += 1
         return verdict
 
+    def total(self, name: str) -> Any:
+        """One of `TOTALS`, from Python."""
+        return self.totals[name].item()
+
     @staticmethod
-    def start(problem: Problem, comparator: Array | None, dynamic: bool = False, curves: bool = True) -> "Tally":
-        """A tally before the first round. `dynamic` says whether optima will be given."""
-        count = problem.n_constraints
-        sheet = np.zeros(HEAD + 3 * count + problem.dim)
-        sheet[REGRET] = math.nan if comparator is None else 0.0
-        sheet[DYNAMIC_REGRET] = 0.0 if dynamic else math.nan
+    def start(problem: Problem, comparator: Array | None, curves: bool = True) -> "Tally":
+        """A tally before the first round."""
+        count, totals = problem.n_constraints, np.zeros(1, TOTALS)
+        totals["regret"] = math.nan if comparator is None else 0.0
         marks = curve_rounds(problem.horizon) if curves and problem.horizon else np.zeros(0, np.int64)
         return Tally(
-            sheet=sheet,
-            sums=np.zeros(count),
+            totals,
+            *(np.zeros(count) for _ in range(5)),
+            action=np.zeros(problem.dim),
             budgets=np.zeros(count) if problem.budgets is None else problem.budgets,
             on_average=problem.benchmark == "average",
             comparator=np.zeros(0) if comparator is None else comparator,
             marks=marks,
-            history=np.zeros((len(marks), HEAD + 2 * count)),
+            past_totals=np.zeros(len(marks), TOTALS),
+            past_vectors=np.zeros((len(marks), 2, count)),
         )
 
 
 @Kernel
-def score_rounds(game: Game, tally: Tally, f: Array, g: Array, optima: Array, row: int, actions: Array) -> int:
+def score_rounds(formulas: Formulas, tally: Tally, f: Array, g: Array, optima: Array, row: int, actions: Array) -> int:
     """Score `actions` against a block's rounds from `row`. Returns how many, stopping at one not finite."""
     for i in range(len(actions)):
         t = row + i
-        if tally.score(game, f[t : t + 1], g[t], actions[i], optima[t]) == NOT_FINITE:
+        if tally.score(formulas, f[t : t + 1], g[t], actions[i], optima[t]) == NOT_FINITE:
             return i
     return len(actions)
-
-
-def parts(sheet: Array, count: int) -> tuple[Array, Array, Array, Array]:
-    """Views of `ccv`, `excess`, `violation` and the action, along the last axis of sheets."""
-    first, second, third = HEAD + count, HEAD + 2 * count, HEAD + 3 * count
-    return sheet[..., HEAD:first], sheet[..., first:second], sheet[..., second:third], sheet[..., third:]

@@ -73,6 +73,13 @@ def scale(out: Array, factor: float) -> None:
 
 
 @compiled
+def multiply(out: Array, factors: Array) -> None:
+    """`out *= factors`, over the length of `out`."""
+    for i in range(len(out)):
+        out[i] *= factors[i]
+
+
+@compiled
 def add(out: Array, factor: float, x: Array) -> None:
     """`out += factor * x`, over the length of `out`; `x` may be longer."""
     for i in range(len(out)):

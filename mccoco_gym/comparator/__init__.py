@@ -44,7 +44,7 @@ def _add_experts(game: Game, costs: Array, violations: Array, f: Array, g: Array
 def best_clean_expert(episode: Episode) -> Array | None:
     """The one case with no solver: under non-negative pointwise constraints, the cheapest expert who
     never violates. None where the problem is of another kind, or no expert qualifies."""
-    problem = episode.problem
+    problem = episode.hindsight
     if not (problem.is_experts and problem.nonnegative and problem.benchmark == "pointwise"):
         return None
     costs, violations = np.zeros((2, problem.dim))

@@ -10,10 +10,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.episode import KEPT_NUMBERS, Block, Episode
+from mccoco_gym.episode import KEPT_NUMBERS, Episode
 from mccoco_gym.game import Functions
-from mccoco_gym.jit import Kernel
+from mccoco_gym.jit import Kernel, compiled
 from mccoco_gym.problem import Problem
+from mccoco_gym.rounds import Block
+from mccoco_gym.vectors import fill
+
+_LEAST_SIZE = 1e-6
+"""Of a round, in its constraint's scale. A violation below 1e-14 scales is thus taken for rounding."""
 
 
 class Cuts(NamedTuple):
@@ -28,9 +33,9 @@ class Cuts(NamedTuple):
         index = np.asarray(rows)
         return Cuts(self.at, self.values[index], self.slopes[index], self.curvatures[index])
 
-    def scaled(self, factor: float, minus: Array | float = 0.0) -> "Cuts":
+    def scaled(self, factor: Array | float, minus: Array | float = 0.0) -> "Cuts":
         """The models of `factor * (function - minus)`."""
-        return Cuts(self.at, factor * (self.values - minus), factor * self.slopes, factor * self.curvatures)
+        return Cuts(self.at, factor * (self.values - minus), (factor * self.slopes.T).T, factor * self.curvatures)
 
 
 class Oracle(Protocol):
@@ -63,24 +68,47 @@ def _add_rounds(
         for k in range(len(sums)):
             if not clip or scratch[k] > 0 or functions.low[k] >= 0:
                 sums[k] += scratch[k]
-                functions.add_gradient(slopes[k], k, rounds[t], x)
-                if functions.curvature >= 0:
-                    curvatures[k] += functions.inverse_scale[k] * rounds[t, k, functions.curvature]
+                functions.add_gradient(slopes[k], 1.0, rounds[t], x, k)
+                curvatures[k] += functions.curvature(rounds[t], k)
+
+
+@compiled
+def _own_size(value: float, gradient: Array, x: Array, widths: Array) -> float:
+    """What one round's scaled constraint is measured against: its own size, where that is below the scale.
+
+    It is never less than the size of the terms at `x`, whose rounding no solver can undercut.
+    """
+    terms = reach = abs(value)
+    for i in range(len(x)):
+        terms += abs(gradient[i] * x[i])
+        reach += abs(gradient[i] * widths[i])
+    return max(terms, min(reach, 1.0), _LEAST_SIZE) if reach > 0 else 1.0
 
 
 @Kernel
 def _find_worst(
-    functions: Functions, worst: Array, params: Array, rounds: Array, start: int, x: Array, scratch: Array
+    functions: Functions, worst: Array, params: Array, rounds: Array, start: int, x: Array, widths: Array, scratch: Array
 ) -> None:
-    """Keep the largest value and its parameters, for each constraint in each residue class of rounds."""
+    """Keep the worst round and its parameters, for each constraint in each residue class of rounds."""
+    values, gradient = scratch[len(x) :], scratch[: len(x)]
     for t in range(len(rounds)):
-        functions.values_at(scratch, rounds[t], x)
+        functions.values_at(values, rounds[t], x)
         slot = (start + t) % len(worst)
-        for k in range(len(scratch)):
-            if scratch[k] > worst[slot, k]:
-                worst[slot, k] = scratch[k]
+        for k, value in enumerate(values):
+            if value > max(worst[slot, k], 0.0) * _LEAST_SIZE:
+                fill(gradient, 0.0)
+                functions.add_gradient(gradient, 1.0, rounds[t], x, k)
+                value /= _own_size(value, gradient, x, widths)
+            if value > worst[slot, k]:
+                worst[slot, k] = value
                 for j in range(rounds.shape[2]):
                     params[slot, k, j] = rounds[t, k, j]
+
+
+@Kernel
+def _own_sizes(out: Array, values: Array, slopes: Array, x: Array, widths: Array) -> None:
+    for i in range(len(out)):
+        out[i] = _own_size(values[i], slopes[i], x, widths)
 
 
 class Reader:
@@ -90,7 +118,7 @@ class Reader:
         self.episode, self.problem = episode, problem
         self.region = self.problem.domain.region()
         moving = self.region.stretch > 0
-        self._shrink = np.divide(1, self.region.stretch, out=np.zeros(self.problem.dim), where=moving)
+        self.shrink = np.divide(1, self.region.stretch, out=np.zeros(self.problem.dim), where=moving)
         self.centre = self.u(self.problem.domain.centre)
 
     def blocks(self) -> Iterable[Block]:
@@ -101,7 +129,7 @@ class Reader:
         return self.region.origin + self.region.stretch * u
 
     def u(self, x: Array) -> Array:
-        return (x - self.region.origin) * self._shrink
+        return (x - self.region.origin) * self.shrink
 
     def inside(self, u: Array) -> Array:
         """A solver's point, rid of its small trespasses on the domain."""
@@ -191,7 +219,10 @@ class Excess:
 
 
 class EveryRound:
-    """Every round of the scaled constraints that `which` marks. T x K rows do not fit, so a pass gives the worst."""
+    """Every round of the scaled constraints that `which` marks. T x K rows do not fit, so a pass gives the worst.
+
+    Each is divided by its own size, so that rounds with huge numbers do not loosen the others.
+    """
 
     def __init__(self, reader: Reader, which: Any = True) -> None:
         problem = reader.problem
@@ -199,37 +230,38 @@ class EveryRound:
         inner = problem.g.inner()
         if inner is not problem.g:
             # A squared hinge is flat where it meets 0, so a tolerance on its value would be far too loose.
-            self.functions = Functions.of(inner, problem.dim, np.sqrt(problem.g_scale), None, False)
+            self.functions = Functions.of(inner, problem.dim, np.sqrt(problem.g_scale))
         self.functions = self.functions._replace(inverse_scale=self.functions.inverse_scale * which)
         self.exact = inner.is_quadratic
         self._wanted = 3 * problem.dim + 20
         slots = 1 if problem.fixed_constraints else -(-self._wanted // problem.n_constraints)
         self._slots = min(slots, reader.episode.horizon)
-        self._seen: dict[bytes, tuple[int, Array]] = {}
+        self._seen: dict[bytes, tuple[int, Array, float]] = {}
 
     def cuts(self, u: Array) -> Cuts:
         count, length = self.reader.problem.g_shape
         worst, params = np.full((self._slots, count), -np.inf), np.zeros((self._slots, count, length))
-        x, scratch = self.reader.x(u), np.empty(count)
-        entry = _find_worst.bind(self.functions, worst, params, params, 0, x, scratch)
+        x, widths, scratch = self.reader.x(u), self.reader.region.stretch, np.empty(count + len(u))
+        entry = _find_worst.bind(self.functions, worst, params, params, 0, x, widths, scratch)
         for block in self.reader.blocks():
-            entry(self.functions, worst, params, block.g, block.start, x, scratch)
+            entry(self.functions, worst, params, block.g, block.start, x, widths, scratch)
         order = np.argsort(-worst, axis=None, kind="stable")
         chosen: dict[bytes, tuple[int, Array]] = {}
         for slot, k in zip(*np.unravel_index(order, worst.shape), strict=True):
             if chosen and (worst[slot, k] <= 0 or len(chosen) == self._wanted):
                 break
             chosen.setdefault(params[slot, k].tobytes(), (k, params[slot, k].copy()))
-        self._seen |= chosen
-        return self._rows(chosen, u)
+        ks, rows = map(np.array, zip(*chosen.values(), strict=True))
+        cuts, sizes = self.reader.rows(self.functions, ks, rows, u), np.empty(len(ks))
+        _own_sizes(sizes, cuts.values, cuts.slopes * self.reader.shrink, x, widths)
+        for key, seen in zip(chosen, zip(ks, rows, sizes, strict=True), strict=True):
+            self._seen.setdefault(key, seen)
+        return cuts.scaled(1 / sizes)
 
     def tracked(self, u: Array) -> Cuts:
-        return self._rows(self._seen, u)
+        ks, rows, sizes = map(np.array, zip(*self._seen.values(), strict=True))
+        return self.reader.rows(self.functions, ks, rows, u).scaled(1 / sizes)
 
     @property
     def n_tracked(self) -> int:
         return len(self._seen)
-
-    def _rows(self, rows: dict[bytes, tuple[int, Array]], u: Array) -> Cuts:
-        ks, params = map(np.array, zip(*rows.values(), strict=True))
-        return self.reader.rows(self.functions, ks, params, u)

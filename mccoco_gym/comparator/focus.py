@@ -11,15 +11,16 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator.cuts import Cost, Reader
-from mccoco_gym.domains import Ball, Box, Domain, Region
+from mccoco_gym.domains import Ball, Box, Domain, Geometry, Region
 from mccoco_gym.game import Functions
 from mccoco_gym.jit import Kernel
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import fill
+from mccoco_gym.vectors import dot, fill
 
 STEP = 1e-3
 """A scale or a slope this much above its function's size calls for a second look, which narrows by as much."""
 _FEW = 32
+_ROUNDING = 1e-12
 
 
 class Patch(Box):
@@ -27,7 +28,8 @@ class Patch(Box):
 
     def __init__(self, whole: Domain, centre: Array, reach: Array) -> None:
         super().__init__(np.maximum(centre - reach, whole.low), np.minimum(centre + reach, whole.high))
-        self.whole, self.centre, self._groups = whole, centre, whole.region().sums
+        self.whole, self._groups = whole, whole.region().sums
+        vars(self)["centre"] = centre
 
     def region(self) -> Region:
         box = super().region()
@@ -56,7 +58,7 @@ def focused(reader: Reader, x: Array, feasible: bool) -> list[Problem]:
         sizes[1:] = sizes[1:].max()  # The least excess depends on the ratios of the scales.
     if sizes.min() >= STEP and (STEP * slopes[0] <= sizes[0]).all():
         return []
-    factors = np.where(sizes < STEP, STEP, 1.0)
+    factors = np.where(sizes < STEP, np.minimum(STEP, sizes / STEP**3), 1.0)
     rescaled = problem.replace(f_scale=problem.f_scale * factors[0], g_scale=problem.g_scale * factors[1:])
     for point in (x, domain.low, domain.high):
         slopes = np.maximum(slopes, _survey(reader, domain.project(point))[1])
@@ -73,20 +75,33 @@ def focused(reader: Reader, x: Array, feasible: bool) -> list[Problem]:
 
 @Kernel
 def _add_sizes(
-    functions: Functions, logs: Array, steepest: Array, rounds: Array, stride: int, x: Array, scratch: Array
+    functions: Functions,
+    domain: Geometry,
+    logs: Array,
+    steepest: Array,
+    rounds: Array,
+    stride: int,
+    clip: bool,
+    x: Array,
+    scratch: Array,
 ) -> None:
     """`logs` is (m, 2): the sum of the logarithms of the sizes that are not 0, and their number.
 
-    It reads every `stride`-th round, and every round in which a function with few sizes is not 0.
+    It reads every `stride`-th round, and every round in which a function with few sizes is not 0. With `clip`, it
+    leaves out a round that no point can violate: such a round's size, as of a "no limit" number, means nothing.
     """
-    values, gradient = scratch[: len(logs)], scratch[len(logs) : len(logs) + len(x)]
+    values, gradient, low, high = scratch[0, : len(logs)], scratch[1, : len(x)], scratch[2, :1], scratch[3, :1]
     for t in range(len(rounds)):
         sampled = t % stride == 0
         functions.values_at(values, rounds[t], x)
         for k in range(len(logs)):
             if sampled or (logs[k, 1] < _FEW and values[k] != 0):
                 fill(gradient, 0.0)
-                functions.add_gradient(gradient, k, rounds[t], x)
+                functions.add_gradient(gradient, 1.0, rounds[t], x, k)
+                if clip and values[k] <= 0:
+                    domain.span(low, high, scratch[1:2])
+                    if values[k] + high[0] - dot(x, gradient) <= _ROUNDING * abs(values[k]):
+                        continue
                 size, most = abs(values[k]), steepest[k]
                 for i in range(len(x)):
                     size += abs(gradient[i] * x[i])
@@ -103,11 +118,12 @@ def _survey(reader: Reader, x: Array, stride: int = 1) -> tuple[Array, Array]:
     `stride` thins out the constraints' rounds.
     """
     problem, game, count = reader.problem, reader.problem.game, 1 + reader.problem.n_constraints
-    logs, slopes, scratch = np.zeros((count, 2)), np.zeros((count, len(x))), np.zeros(count + len(x))
-    add_f, add_g = (_add_sizes.bind(each, logs, slopes, slopes[None], 1, x, scratch) for each in (game.f, game.g))
+    logs, slopes, scratch = np.zeros((count, 2)), np.zeros((count, len(x))), np.zeros((4, count + len(x)))
+    domain, clip = reader.episode.problem.game.domain, problem.benchmark != "average"
+    add_f, add_g = (_add_sizes.bind(each, domain, logs, logs, logs[None], 1, clip, x, scratch) for each in game[1:3])
     for block in reader.blocks():
-        add_f(game.f, logs[:1], slopes[:1], block.f[:, None], 1, x, scratch)
-        add_g(game.g, logs[1:], slopes[1:], block.g, stride, x, scratch)
+        add_f(game.f, domain, logs[:1], slopes[:1], block.f[:, None], 1, False, x, scratch)
+        add_g(game.g, domain, logs[1:], slopes[1:], block.g, stride, clip, x, scratch)
     slopes *= problem.domain.high - problem.domain.low
     gentlest = np.where(slopes > 0, slopes, 1.0).min(axis=1)
     return np.where(logs[:, 1] > 0, np.exp(logs[:, 0] / np.maximum(logs[:, 1], 1)), gentlest), slopes

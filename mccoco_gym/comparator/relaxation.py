@@ -14,7 +14,13 @@ from mccoco_gym.checks import Array, Integers
 from mccoco_gym.comparator.cuts import Cuts
 from mccoco_gym.domains import Region
 
-_INFINITY = highspy.kHighsInf
+_INFINITY, _ERROR = highspy.kHighsInf, highspy.HighsStatus.kError
+_LARGEST = 1e12
+"""A row with a larger entry is scaled down to this. HiGHS refuses one of 1e15."""
+
+
+class ComparatorError(ValueError):
+    """The comparator could not be certified, so no regret is reported."""
 
 
 class Relaxation:
@@ -54,7 +60,8 @@ class Relaxation:
             order = np.argsort(rows, kind="stable")
             rows, columns, values = rows[order], columns[order], values[order]
         if len(constants):
-            self._rows.append((rows, columns, values, -constants))
+            sizes = np.maximum(abs(dense).max(axis=1) / _LARGEST, 1.0)
+            self._rows.append((rows, columns, values / sizes[rows], -constants / sizes))
 
     def add_kinks(self, rest: Cuts, owners: Integers, rows: Cuts, below_level: bool) -> None:
         """As `add`, for the functions `rest[k] + sum of max(row, 0)` over the rows that k owns."""
@@ -86,7 +93,9 @@ class Relaxation:
         highs.addVars(added, np.zeros(added), np.full(added, _INFINITY))
         for rows, columns, values, bounds in self._rows[self._sent :]:
             starts = np.searchsorted(rows, np.arange(len(bounds)))
-            highs.addRows(len(bounds), np.full(len(bounds), -_INFINITY), bounds, len(values), starts, columns, values)
+            lows = np.full(len(bounds), -_INFINITY)
+            if highs.addRows(len(bounds), lows, bounds, len(values), starts, columns, values) == _ERROR:
+                raise ComparatorError("HiGHS refused this episode's numbers; pass score_regret=False to skip the comparator")
         self._sent = len(self._rows)
         highs.run()
         if highs.getModelStatus() not in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kInfeasible):

@@ -8,7 +8,7 @@ import numpy as np
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator.cuts import Cost, Cuts, EveryRound, Excess, Oracle, Reader
 from mccoco_gym.comparator.focus import Patch, focused
-from mccoco_gym.comparator.relaxation import Relaxation
+from mccoco_gym.comparator.relaxation import ComparatorError, Relaxation
 from mccoco_gym.episode import Episode
 
 AIM = 1e-9
@@ -23,19 +23,15 @@ _MAX_POLISHED_DIM = 1000
 _MAX_KINK_NUMBERS = 10**6
 
 
-class ComparatorError(ValueError):
-    """The comparator could not be certified, so no regret is reported."""
-
-
 def best_point(episode: Episode) -> tuple[Array, bool]:
     """The comparator, and whether it meets the benchmark."""
-    reader = Reader(episode, episode.problem)
+    reader = Reader(episode, episode.hindsight)
     x, feasible = _solve(reader)
-    for _ in range(_LOOKS if episode.problem.domain.diameter else 0):
+    for _ in range(_LOOKS if episode.hindsight.domain.diameter else 0):
         if (found := _look(reader, x, feasible)) is None:
             break  # The last answer keeps its certificate.
         reader, finer, still_feasible = found
-        if feasible and not still_feasible and np.ptp(np.log(reader.problem.g_scale / episode.problem.g_scale)) > 1:
+        if feasible and not still_feasible and np.ptp(np.log(reader.problem.g_scale / episode.hindsight.g_scale)) > 1:
             return x, False  # `finer` has the least excess under other ratios of the scales.
         x, feasible = finer, feasible and still_feasible
     return x, feasible
@@ -143,7 +139,7 @@ class _Search:
         if self.model is None and isinstance(self.objective, Cost):
             next_polish = 0
         polishes, stalls, previous, bound = 0, 0, None, -math.inf
-        first_look = self.reader.problem is self.reader.episode.problem
+        first_look = self.reader.problem is self.reader.episode.hindsight
         most = _MAX_PASSES if first_look else _MAX_LOOK_PASSES
         for passes in range(most):
             solved = self.relaxation.solve()

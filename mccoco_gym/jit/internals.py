@@ -26,7 +26,7 @@ CHECKED = UNCHECKED | {"_nrt": True, "boundscheck": True}
 """Reference counting and checks go together, so the one flag `nrt` tells which kind is being compiled."""
 
 compiler_lock = global_compiler_lock
-python_pointers: list[Callable[..., None]] = []
+python_pointers: list[Callable[..., float]] = []
 """With NUMBA_DISABLE_JIT, an address is an index into this list."""
 
 
@@ -158,7 +158,7 @@ def member(stacked: T, index: int) -> T:
 
 def _call_type(address: Any, arguments: Any) -> Any:
     arrays = [kind for kind in arguments if isinstance(kind, types.Array)]
-    return types.void if all(kind.layout == "C" and kind.dtype == types.float64 for kind in arrays) else None
+    return types.float64 if all(kind.layout == "C" and kind.dtype == types.float64 for kind in arrays) else None
 
 
 def _generate_call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -169,15 +169,14 @@ def _generate_call(context: Any, builder: Any, signature: Any, args: Any) -> Any
             values.append(context.make_array(kind)(context, builder, value).data)
         else:
             values.append(context.cast(builder, value, kind, types.float64 if kind in types.real_domain else types.intp))
-    target = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-    builder.call(builder.inttoptr(args[0], target.as_pointer()), values)
-    return context.get_dummy_value()
+    target = ir.FunctionType(ir.DoubleType(), [value.type for value in values])
+    return builder.call(builder.inttoptr(args[0], target.as_pointer()), values)
 
 
 @_primitive(_call_type, _generate_call)
-def call(address: int, arguments: tuple[Any, ...]) -> None:
+def call(address: int, arguments: tuple[Any, ...]) -> float:
     """Call a `pointer` with contiguous float64 arrays, integers and floats."""
-    python_pointers[address](*(each.reshape(-1) if isinstance(each, np.ndarray) else each for each in arguments))
+    return python_pointers[address](*(each.reshape(-1) if isinstance(each, np.ndarray) else each for each in arguments))
 
 
 def _generate_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -26,11 +26,11 @@ def pointer(template: Any, kinds: str, **bindings: Callable[..., Any]) -> int:
     """The address, in this process, of `template` compiled with some of its global names rebound.
 
     Rules reach domains and families in this way, so that a rule is compiled once however many of them it meets.
-    `kinds` has one word per parameter: "array", "int" or "float". Arrays arrive as bare pointers.
+    `kinds` has one word per parameter: "array", "int" or "float". Arrays arrive as bare pointers. It returns a float.
     """
     function: Any = pytypes.FunctionType(template.__code__, template.__globals__ | bindings)
     if not numba.config.DISABLE_JIT:
-        signature = types.void(*(_POINTER_TYPES[kind] for kind in kinds.split()))
+        signature = types.float64(*(_POINTER_TYPES[kind] for kind in kinds.split()))
         function = Reach([function, kinds]).compile(
             function, lambda function, cache: numba.cfunc(signature, cache=cache, **UNCHECKED)(function)
         )
@@ -83,7 +83,7 @@ class Kernel(Generic[P, T]):
         """Compiled code leaves no traceback, so a call that fails is repeated in Python to find the user's line."""
         try:
             return entry(*args)
-        except Exception as error:
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
             cause = error
         if entry is not self.function:
             try:
@@ -93,13 +93,20 @@ class Kernel(Generic[P, T]):
         raise mistakes.from_traceback(cause) from (cause if entry is self.function else None)
 
 
-def unsupported(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The fields of a record that compiled code cannot take, by dotted name."""
-    if is_record(value):
-        for field, part in zip(value._fields, value, strict=True):
-            yield from unsupported(f"{name}.{field}", part)
-    elif (isinstance(value, np.ndarray) and not value.flags.c_contiguous) or None in _flatten(_layout(value, False)):
-        yield name, value
+def check_record(value: Any, maker: str, method: str) -> None:
+    """Refuse what a user's `maker` returned, unless it is a record with this method that can be compiled."""
+    name = type(value).__name__
+    if not is_record(value) or not hasattr(getattr(value, method, None), "jit_options"):
+        raise ValueError(f"{maker} must return a NamedTuple that is marked @record and defines {method}; {name} is not")
+    fields = [(name, value)]
+    for name, field in fields:
+        if is_record(field):
+            fields += [(f"{name}.{inner}", part) for inner, part in field._asdict().items()]
+        elif (isinstance(field, np.ndarray) and not field.flags.c_contiguous) or None in _flatten(_layout(field, False)):
+            raise ValueError(
+                f"{name} is {field!r:.60}, but a field must be a number, a record or a contiguous array of numbers, "
+                "such as np.array(...) makes"
+            )
 
 
 def _layout(value: Any, guarded: bool) -> Any:

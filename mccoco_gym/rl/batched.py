@@ -8,18 +8,20 @@ import numpy as np
 from gymnasium.utils import seeding
 from gymnasium.vector.utils import batch_space
 
-from mccoco_gym import checks, scoring
+from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.draws import FIRST_DRAWN_SEED
 from mccoco_gym.env import Adversary, NotRunningError
 from mccoco_gym.game import Game
 from mccoco_gym.jit import Kernel, member, stack
+from mccoco_gym.locks import Turns
 from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.rewards import Reward
 from mccoco_gym.rl.wrappers import Env, adversary_of, env_of
 from mccoco_gym.scoring import Tally
 
-_SCALARS = {"regret": scoring.REGRET, "max_ccv": scoring.MAX_CCV, "cost": scoring.COST, "loss": scoring.LOSS}
+_NUMBERS = ("regret", "max_ccv", "cost", "loss")
+_VECTORS = ("ccv", "excess", "violation", "use", "action")
 
 
 class _View(NamedTuple):
@@ -34,7 +36,7 @@ class _View(NamedTuple):
 @Kernel
 def _step(game: Game, tallies: Tally, f: Array, g: Array, points: Array) -> None:
     for i in range(len(points)):
-        member(tallies, i).score(game, f[i : i + 1], g[i], points[i], points[i, :0])
+        member(tallies, i).score(game.formulas(), f[i : i + 1], g[i], points[i], points[i, :0])
 
 
 @Kernel
@@ -44,10 +46,10 @@ def _step_views(
     for i in range(len(chosen)):
         tally, view = member(tallies, i), member(views, i)
         view.decoder.decode(game.domain, view.point, chosen[i])
-        tally.score(game, f[i : i + 1], g[i], view.point, view.point[:0])
+        tally.score(game.formulas(), f[i : i + 1], g[i], view.point, view.point[:0])
         view.statistics.update(game, tally, f[i : i + 1], g[i])
         view.statistics.write(out[i])
-        rewards[i] = view.reward.of_round(tally, tally.sheet[scoring.LOSS])
+        rewards[i] = view.reward.of_round(tally, tally.totals[0]["loss"], view.statistics.scales)
 
 
 class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
@@ -105,7 +107,7 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.metadata = {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP}
         self.episode_seeds: list[int] = []
-        self._t = 0
+        self._t, self._turns = 0, Turns()
         self._generators: list[np.random.Generator | None] = [None] * self.num_envs
         self._f = np.empty((self._block_size, self.num_envs, *problem.f_shape))
         self._g = np.empty((self._block_size, self.num_envs, *problem.g_shape))
@@ -114,6 +116,11 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self, *, seed: int | Iterable[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Start episodes `seed`, `seed + 1` and so on, or those in a list. A copy with None draws its next one."""
+        with self._turns:
+            self._turns.start(interrupts=bool(self.episode_seeds) and not self.ended)
+            return self._reset(seed, options)
+
+    def _reset(self, seed: Any, options: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
         if options and "reset_mask" in options:
             raise ValueError("the copies of a BatchedEnv restart together, so options cannot hold reset_mask")
         count, base = self.num_envs, self.adversary
@@ -126,7 +133,7 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
         unsolved = np.zeros(self.problem.dim) if base.score_regret else None
         self._tallies = stack(Tally.start(self.problem, unsolved, curves=False), count)
-        self._feasible = np.zeros(count, bool)
+        self._feasible = np.zeros(count, bool) if base.score_regret else np.full(count, None)
         for i, each in enumerate(seeds if base.score_regret else ()):
             found = base.comparator(each)
             self._tallies.comparator[i], self._feasible[i] = found.point, found.feasible
@@ -146,10 +153,11 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Play one action in each copy. If any is not finite, none is played."""
         count = self.num_envs
-        if self.ended:
-            observations, info = self.reset()
-            return observations, np.zeros(count), np.zeros(count, bool), np.zeros(count, bool), info
-        return *self.advance(actions), np.full(count, self.ended), np.zeros(count, bool), self._info()
+        with self._turns:
+            if self.ended:
+                observations, info = self.reset()
+                return observations, np.zeros(count), np.zeros(count, bool), np.zeros(count, bool), info
+            return *self.advance(actions), np.full(count, self.ended), np.zeros(count, bool), self._info()
 
     @property
     def ended(self) -> bool:
@@ -157,6 +165,11 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     def advance(self, actions: Any) -> tuple[Any, Array]:
         """The observations and rewards of `step`, for running episodes only."""
+        with self._turns:
+            self._turns.check()
+            return self._advance(actions)
+
+    def _advance(self, actions: Any) -> tuple[Any, Array]:
         if not self.episode_seeds or self.ended:
             raise NotRunningError("no episode is running: call reset() before step()")
         count, row = self.num_envs, self._t % self._block_size
@@ -167,7 +180,7 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
         f, g = self._f[row], self._g[row]
         if not self.view:
             self.problem.call(_step, self._tallies, f, g, chosen)
-            return {"f": f.copy(), "g": g.copy()}, -self._tallies.sheet[:, scoring.LOSS]
+            return {"f": f.copy(), "g": g.copy()}, -self._tallies.totals["loss"][:, 0]
         observations, rewards = np.empty((count, self._fresh_view.statistics.rows.size), np.float32), np.empty(count)
         self.problem.call(_step_views, self._tallies, self._views, f, g, chosen, observations, rewards)
         return observations, rewards
@@ -181,10 +194,9 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     def scores(self) -> dict[str, Any]:
         """The envs' `info`, with one row per copy."""
-        sheets = self._tallies.sheet.copy()
-        parts = scoring.parts(sheets, self.problem.n_constraints)
-        info = dict(zip(("ccv", "excess", "violation", "action"), parts, strict=True))
-        return info | {key: sheets[:, column] for key, column in _SCALARS.items()} | {"feasible": self._feasible.copy()}
+        totals = self._tallies.totals[:, 0]
+        info = {name: getattr(self._tallies, name) for name in _VECTORS} | {name: totals[name] for name in _NUMBERS}
+        return {name: values.copy() for name, values in info.items()} | {"feasible": self._feasible.copy()}
 
     def _info(self) -> dict[str, Any]:
         info = self.scores()

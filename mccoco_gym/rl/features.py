@@ -13,10 +13,11 @@ import numpy as np
 from mccoco_gym.checks import Array
 from mccoco_gym.domains import Simplex
 from mccoco_gym.game import Game
-from mccoco_gym.jit import compiled, record
+from mccoco_gym.jit import Scalar, compiled, record, scalar
 from mccoco_gym.problem import Problem
-from mccoco_gym.scoring import HEAD, ROUNDS, Tally
-from mccoco_gym.vectors import add, dot, fill, softmin, total
+from mccoco_gym.scales import Scales
+from mccoco_gym.scoring import Tally
+from mccoco_gym.vectors import add, dot, fill, scale, softmin, total
 
 _COMMON = ("progress", "freshness", "balance", "mean_cost", "recent_cost")
 SIMPLEX_FEATURES = (*_COMMON, "last_violation", "mean_violation", "worst_violation", "never_violated", "pressure")
@@ -86,10 +87,12 @@ class Statistics(NamedTuple):
     """(features, d), before clipping."""
     costs: Array
     """(2, d): the mean and the recent slope of the cost."""
-    cost_square: Array
-    """(1,): the mean square of that slope's entries."""
+    cost_square: Scalar
+    """The mean square of that slope's entries."""
     memory: Array
     """(K, d): each constraint's mean value at each expert, or its mean slope while violated."""
+    rounds: Scalar
+    scales: Scales
     reach: Array
     """Half the domain's width along each coordinate; empty on a simplex."""
     centre: Array
@@ -98,26 +101,38 @@ class Statistics(NamedTuple):
     weights: Array
     slopes: Array
 
+    STATE = ("rows", "costs", "cost_square", "memory", "rounds", "scales")  # type: ignore[misc]
+
     def update(self, game: Game, tally: Tally, f: Array, g: Array) -> None:
         """Take in the round that `tally` has just scored, with `f` as (1, p)."""
-        count, t = len(g), tally.sheet[ROUNDS]
-        x = tally.sheet[HEAD + 3 * count :]
-        longest = -math.inf
+        self.rounds[0] += 1
+        if self.scales.measure(game, f, g, tally.action):
+            self.rescale(self.scales.ratios[0], self.scales.ratios[1:])
+        self.take(self.scales.applied(game), tally, f, g)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        self.cost_square[0] *= f_ratio * f_ratio
+        for mean in self.costs:
+            scale(mean, f_ratio)
+        for k, ratio in enumerate(g_ratios):
+            scale(self.memory[k], ratio * ratio if len(self.reach) else ratio)
+
+    def take(self, game: Game, tally: Tally, f: Array, g: Array) -> None:
+        count, t, x, longest = len(g), self.rounds[0], tally.action, -math.inf
         for k in range(count):
-            queue = tally.sums[k] if tally.on_average else tally.sheet[HEAD + k] - tally.budgets[k]
-            self.weights[k] = -queue * game.g.inverse_scale[k]
+            self.weights[k] = -(tally.used[k] - tally.budgets[k]) * game.g.inverse_scale[k]
             longest = max(longest, -self.weights[k])
         softmin(self.weights, QUEUE_RATE, self.weights)
         fill(self.rows[_PROGRESS], t / self.horizon)
         fill(self.rows[_FRESHNESS], 1 / math.sqrt(1 + t))
         fill(self.rows[_BALANCE], math.asinh(longest) / 2)
 
-        if game.f.by_entry:
+        if game.f.form.by_entry:
             _times(self.slopes[0], f[0], game.f.inverse_scale[0])
         else:
             game.f.linearise(self.values, self.slopes, f, x)
         _take_cost(self.rows, self.costs, self.cost_square, self.slopes[0], self.reach, t)
-        if game.g.by_entry:
+        if game.g.form.by_entry:
             _take_experts(self.rows, self.memory, self.weights, g, game.g.inverse_scale, t)
             return
         game.g.linearise(self.values, self.slopes, g, x)
@@ -170,8 +185,10 @@ class Statistics(NamedTuple):
         return Statistics(
             rows=rows,
             costs=np.zeros((2, dim)),
-            cost_square=np.zeros(1),
+            cost_square=scalar(0.0),
             memory=np.zeros((count, dim)),
+            rounds=scalar(0.0),
+            scales=Scales.start(problem),
             reach=reach_of(problem),
             centre=domain.centre,
             horizon=horizon,

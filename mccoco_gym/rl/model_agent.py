@@ -9,9 +9,12 @@ import numpy as np
 from mccoco_gym import checks, spaces
 from mccoco_gym.agent import Agent
 from mccoco_gym.checks import Array
-from mccoco_gym.episode import check_rounds
-from mccoco_gym.game import LARGEST, Game
+from mccoco_gym.game import Game
 from mccoco_gym.jit import Kernel
+from mccoco_gym.jit.records import state_of
+from mccoco_gym.labels import Seen
+from mccoco_gym.rounds import check_rounds, read_obs
+from mccoco_gym.validity import LARGEST
 from mccoco_gym.problem import Problem
 from mccoco_gym.rl import actions, features, trained_on
 from mccoco_gym.rl.sight import Sight
@@ -62,6 +65,7 @@ class ModelAgent(Agent):
     def reset(self, seed: int | None = None) -> None:
         self.rounds, self.f, self.g = 0, np.zeros(self.problem.f_shape), np.zeros(self.problem.g_shape)
         self._sight = Sight.start(self.problem, self.problem.horizon or 1)
+        self._labels: Seen = {}
         self._hidden: tuple[Any, ...] = ()
         """A recurrent policy's state before the coming round."""
         self._decision: tuple[Array, tuple[Any, ...]] | None = None
@@ -92,12 +96,15 @@ class ModelAgent(Agent):
         return self._decide()[0].copy()
 
     def observe(self, obs: Mapping[str, Any]) -> None:
-        _, f, g = check_rounds(self.problem, self.rounds, [obs["f"]], [obs["g"]])
-        point, hidden = self._decide()
-        played = checks.finite("action", obs.get("action", point), point.shape)
-        if self.sees == "statistics":
-            self.problem.call(_see, self._sight, f, g[0], played)
-        self.rounds, self.f, self.g, self._hidden, self._decision = self.rounds + 1, f[0], g[0], hidden, None
+        with self._lock:
+            labels = dict(self._labels)
+            f, g, action = read_obs(self.problem, self.rounds, obs, labels)
+            check_rounds(self.problem, self.rounds, f[None], g[None])
+            point, hidden = self._decide()
+            if self.sees == "statistics":
+                self.problem.call(_see, self._sight, f[None], g, point if action is None else action)
+            self.rounds, self.f, self.g, self._labels = self.rounds + 1, f.copy(), g.copy(), labels
+            self._hidden, self._decision = hidden, None
 
     def state(self) -> dict[str, Any]:
         arrays = {name: array.copy() for name, array in self._arrays().items()}
@@ -107,18 +114,17 @@ class ModelAgent(Agent):
         own = self.state()
         if state.keys() != own.keys():
             raise ValueError(f"state must hold {sorted(own)}, not {sorted(state)}; take it from an agent like this one")
-        given = {name: checks.finite(f"the state's {name}", state[name], own[name].shape) for name in own}
+        given = {name: checks.floats(f"the state's {name}", state[name]) for name in own}
+        for name in (name for name in own if given[name].shape != own[name].shape or np.isnan(given[name]).any()):
+            raise ValueError(f"the state's {name} must have shape {own[name].shape} and no NaN")
         self.rounds = checks.integer("the state's rounds", np.asarray(state["rounds"]).item(), 0)
         self._decision = None
         for name, array in self._arrays().items():
             array[...] = given[name]
 
     def _arrays(self) -> dict[str, Any]:
-        sight = self._sight
-        kept = {name: getattr(sight.statistics, name) for name in ("rows", "costs", "cost_square", "memory")}
-        scores = {"sheet": sight.tally.sheet, "sums": sight.tally.sums}
         hidden = {f"hidden_{i}": array for i, array in enumerate(self._hidden)}
-        return kept | scores | hidden | {"observation": sight.observation, "f": self.f, "g": self.g}
+        return dict(state_of("sight", self._sight)) | hidden | {"f": self.f, "g": self.g}
 
     def save(self, path: Any) -> None:
         raise ValueError("a ModelAgent has no file without code: save the model with Stable-Baselines3")

@@ -33,8 +33,10 @@ class Network(NamedTuple):
     action: Array
     unit: Array
 
+    STATE = ("x", "sight", "action")  # type: ignore[misc]
+
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        self.sight.update(game, f, g, self.x)
+        self.sight.update(game, f, g, game.played)
         self.decide(game)
 
     def decide(self, game: Game) -> None:

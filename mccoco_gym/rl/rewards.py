@@ -19,7 +19,8 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.jit import record
 from mccoco_gym.problem import Problem
-from mccoco_gym.scoring import HEAD, Tally
+from mccoco_gym.scales import Scales
+from mccoco_gym.scoring import Tally
 
 DEFAULT_WEIGHTS = {"cost": 0.0, "penalty": 2.0, "lagrangian": 1.0, "potential": 0.2}
 _COST, _PENALTY, _LAGRANGIAN, _POTENTIAL = range(4)
@@ -32,40 +33,33 @@ class Reward(NamedTuple):
     kind: int
     weight: float
     horizon: int
-    f_scale: float
-    g_scale: Array
     before: Array
-    """As of the last round: the scaled excess, or for the Lagrangian the running sum of `u`."""
+    """The last round's excess, in the user's units."""
     multipliers: Array
 
-    def of_round(self, tally: Tally, loss: float) -> float:
-        """The reward for the round that `tally` has just scored, which cost `loss`."""
-        count, weight = len(self.before), self.weight
-        f, g_scale = loss / self.f_scale, self.g_scale
-        excess = tally.sheet[HEAD + count : HEAD + 2 * count]
-        charge = 0.0
+    def of_round(self, tally: Tally, loss: float, scales: Scales) -> float:
+        """The reward for the round that `tally` has just scored and `scales` has measured, which cost `loss`."""
+        count, weight, excess, before = len(self.before), self.weight, tally.excess, self.before
+        f, inverse, charge = loss * scales.inverse[0], scales.inverse[1:], 0.0
         if self.kind == _PENALTY:
             for k in range(count):
-                now = excess[k] / g_scale[k]
-                charge += weight * (now - self.before[k])
-                self.before[k] = now
+                charge += weight * (excess[k] - before[k]) * inverse[k]
+                before[k] = excess[k]
         elif self.kind == _LAGRANGIAN:
             for k in range(count):
-                now = tally.sums[k] if tally.on_average else tally.sheet[HEAD + k]
-                use = (now - self.before[k] - tally.budgets[k] / self.horizon) / g_scale[k]
+                use = (tally.use[k] - tally.budgets[k] / self.horizon) * inverse[k]
                 charge += self.multipliers[k] * use
-                self.before[k], self.multipliers[k] = now, max(self.multipliers[k] + weight * use, 0.0)
+                self.multipliers[k] = max(self.multipliers[k] + weight * use, 0.0)
         elif self.kind == _POTENTIAL:
             # Both sides of the fraction are divided by the largest term of S, which may overflow.
             top = potential = 0.0
             for k in range(count):
-                top = max(top, weight * self.before[k])
+                top = max(top, weight * before[k] * inverse[k])
             for k in range(count):
-                now = excess[k] / g_scale[k]
-                term = math.exp(weight * self.before[k] - top)
-                charge += term * math.expm1(min(weight * (now - self.before[k]), _LARGEST_EXPONENT))
+                term = math.exp(weight * before[k] * inverse[k] - top)
+                charge += term * math.expm1(min(weight * (excess[k] - before[k]) * inverse[k], _LARGEST_EXPONENT))
                 potential += term
-                self.before[k] = now
+                before[k] = excess[k]
             unit = math.exp(-top)
             return float(-(unit * f + charge) / (unit + weight * potential))
         return float(-(f + charge))
@@ -77,6 +71,4 @@ class Reward(NamedTuple):
             raise ValueError(f'the reward "cost" takes no weight, but weight is {weight!r}; choose another reward')
         weight = DEFAULT_WEIGHTS[reward] if weight is None else checks.positive("weight", weight)
         count = problem.n_constraints
-        return Reward(
-            kind, weight, problem.horizon or 1, problem.f_scale, problem.g_scale, np.zeros(count), np.zeros(count)
-        )
+        return Reward(kind, weight, problem.horizon or 1, np.zeros(count), np.zeros(count))

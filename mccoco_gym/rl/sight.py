@@ -17,14 +17,15 @@ class Sight(NamedTuple):
     tally: Tally
     """The agent's own, which has no comparator."""
 
+    STATE = ("observation", "statistics", "tally.used")  # type: ignore[misc]
+
     def update(self, game: Game, f: Array, g: Array, x: Array) -> None:
         """Take in a round, with `f` as (1, p), in which `x` was played."""
-        self.tally.score(game, f, g, x, x[:0])
+        self.tally.score(game.formulas(), f, g, x, x[:0])
         self.statistics.update(game, self.tally, f, g)
         self.statistics.write(self.observation)
 
     @staticmethod
     def start(problem: Problem, horizon: int) -> "Sight":
         statistics, tally = Statistics.start(problem, horizon), Tally.start(problem, None, curves=False)
-        tally.sheet[:] = 0.0  # Its regrets are NaN, which no stored state should hold.
         return Sight(first_observation(statistics), statistics, tally)

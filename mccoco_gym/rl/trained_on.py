@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from mccoco_gym.env import Adversary
 from mccoco_gym.problem import Problem
@@ -47,7 +48,8 @@ def doubt(model: Any, normalize: Any, problem: Problem, space: gym.Space[Any]) -
     normalised = normalize is not None and normalize.norm_obs
     if normalised and model.num_timesteps and original is None:
         return "was trained in no VecNormalize: leave that out"
-    if normalize is None and seen is None and original is not None:
+    on_policy = hasattr(model, "rollout_buffer")
+    if normalize is None and original is not None and (seen is None or (on_policy and not data_equivalence(seen, original))):
         return "may have been trained in a VecNormalize: pass that as normalize="
     last = original if normalised else seen
     if last is not None and not _is_raw(last, model.observation_space, problem):

@@ -19,7 +19,7 @@ from mccoco_gym.draws import FIRST_DRAWN_SEED
 from mccoco_gym.env import Adversary
 from mccoco_gym.env_registry import env_class
 from mccoco_gym.files import refuse_existing, reserved
-from mccoco_gym.result import Result
+from mccoco_gym.result import Result, score_parts
 from mccoco_gym.rl import fingerprints
 from mccoco_gym.rl.algorithms import ALGORITHMS, new_model
 from mccoco_gym.rl.callback import ScoreCallback
@@ -201,9 +201,8 @@ class _Selection(ScoreCallback):
         return Policy(self.base.problem, self.latest, in_sample=True)
 
     def evaluate(self) -> list[Result]:
-        results, problem = super().evaluate(), self.base.problem
-        scores = [max(run.regret, 0) / problem.f_scale + (run.excess / problem.g_scale).max() for run in results]
-        score = float(np.mean(scores))
+        results = super().evaluate()
+        score = float(np.mean([sum(score_parts(run)) for run in results]))
         if self.best is None or score < self.best.training["score"]:
             found = self.history[-1] | {"score": score, "selection_episodes": len(results)}
             kept = {key: value for key, value in found.items() if "/ccv/" not in key}

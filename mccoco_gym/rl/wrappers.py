@@ -13,6 +13,7 @@ from mccoco_gym.game import Game
 from mccoco_gym.jit import Kernel
 from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.rewards import Reward
+from mccoco_gym.scales import Scales
 from mccoco_gym.scoring import Tally
 
 Env = gym.Env[Any, Any]
@@ -98,8 +99,9 @@ class SymmetricAction(_Wrapper):
 
 
 @Kernel
-def _shape(game: Game, reward: Reward, tally: Tally, loss: float) -> float:
-    return reward.of_round(tally, loss)
+def _shape(game: Game, reward: Reward, scales: Scales, tally: Tally, f: Array, g: Array, loss: float) -> float:
+    scales.measure(game, f, g, tally.action)
+    return reward.of_round(tally, loss, scales)
 
 
 class ShapedReward(_Wrapper):
@@ -108,23 +110,34 @@ class ShapedReward(_Wrapper):
     def __init__(self, env: Env, reward: str = "penalty", weight: float | None = None) -> None:
         super().__init__(env, reward=reward, weight=weight)
         self._choice = reward, weight
-        self._reward = Reward.start(self._base.problem, *self._choice)
+        self._start()
+
+    def _start(self) -> None:
+        self._reward, self._scales = Reward.start(self._base.problem, *self._choice), Scales.start(self._base.problem)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         started = self.env.reset(seed=seed, options=options)
-        self._reward = Reward.start(self._base.problem, *self._choice)
+        self._start()
         return started
 
     def step(self, action: Any) -> Step:
         obs, reward, terminated, truncated, info = self.env.step(action)
-        shaped = self._base.problem.call(_shape, self._reward, self._base.tally, -float(reward))
+        base, (f, g) = self._base, self._base.last_round()
+        shaped = base.problem.call(_shape, self._reward, self._scales, base.tally, f[None], g, -float(reward))
         return obs, shaped, terminated, truncated, info
 
 
 class SafeStep(_Wrapper):
     """The step of safe-RL libraries: `obs, reward, cost, terminated, truncated, info`. Put it outermost.
 
-    `cost` is `info["cost"]`, the round's summed violation in the user's units.
+    `cost` is in the user's units. It is the round's summed violation, except under the benchmark "average". There it
+    is the change in the largest of the constraints' signed totals, which for one constraint is its signed value.
+
+    Args:
+        vector: Give `info["use"]` instead, which has one cost for each constraint.
+
+    Attributes:
+        cost_limit: What an episode's costs may add up to: the budgets or their sum, and 0 without budgets.
 
     >>> env = SafeStep(make_view("MCCOCO-Decoy-v0", reward="cost", n_constraints=4))
     >>> _ = env.reset(seed=0)
@@ -133,12 +146,19 @@ class SafeStep(_Wrapper):
     1.0
     """
 
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
+    def __init__(self, env: Env, vector: bool = False) -> None:
+        super().__init__(env, vector=vector)
+        problem, self.vector = self._base.problem, checks.flag("vector", vector)
+        limits = np.zeros(problem.n_constraints) if problem.budgets is None else problem.budgets.copy()
+        self.cost_limit = limits if vector else float(limits.sum())
 
-    def step(self, action: Any) -> tuple[Any, Any, float, bool, bool, dict[str, Any]]:  # type: ignore[override]
+    def step(self, action: Any) -> tuple[Any, Any, Any, bool, bool, dict[str, Any]]:  # type: ignore[override]
         obs, reward, terminated, truncated, info = self.env.step(action)
-        return obs, reward, info["cost"], terminated, truncated, info
+        cost, tally = info["use"].copy() if self.vector else info["cost"], self._base.tally
+        if tally.on_average and not self.vector:
+            worst, before = tally.used.argmax(), tally.used - tally.use
+            cost = float(tally.use[worst] + (before[worst] - before.max()))
+        return obs, reward, cost, terminated, truncated, info
 
 
 def make_view(env: Env | str, reward: str = "penalty", weight: float | None = None, **options: Any) -> Env:

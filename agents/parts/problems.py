@@ -1,0 +1,43 @@
+"""What agents ask of a problem."""
+
+import numpy as np
+
+from mccoco_gym.checks import Array
+from mccoco_gym.problem import Problem
+
+
+def origin(problem: Problem) -> Array:
+    """The projection of 0, where the papers start."""
+    return problem.domain.project(np.zeros(problem.dim))
+
+
+def not_experts(problem: Problem) -> str | None:
+    """The refusal of an agent that plays only linear functions on the simplex."""
+    if problem.is_experts:
+        return None
+    return f"needs Linear f and g on a Simplex, not {problem.f} and {problem.g} on {problem.domain}"
+
+
+def no_pace(problem: Problem) -> str | None:
+    """The refusal of an agent that spreads each budget evenly over the horizon."""
+    unpaced = problem.benchmark == "budget" and problem.horizon is None
+    return 'needs a horizon to pace the benchmark "budget"' if unpaced else None
+
+
+def allowances(problem: Problem, horizon: int) -> Array:
+    """Each budget's share of one round, in the user's units; empty without budgets."""
+    return np.zeros(0) if problem.budgets is None else problem.budgets / horizon
+
+
+def in_unit_range(problem: Problem) -> bool:
+    """Whether the scaled cost spans at most 1 and the scaled constraints stay below 1, as MC-COCO assumes."""
+    if problem.f_range is None or problem.g_range is None:
+        return False
+    return bool(np.ptp(problem.f_range) <= problem.f_scale and (problem.g_range[:, 1] <= problem.g_scale).all())
+
+
+def scaled_lipschitz(problem: Problem) -> Array:
+    """The Lipschitz constants of the scaled cost and of each scaled constraint; 0 where one is not known."""
+    of_f = (problem.f_lipschitz or 0.0) / problem.f_scale
+    of_g = (0.0 if problem.g_lipschitz is None else problem.g_lipschitz) / problem.g_scale
+    return np.append(of_f * problem.is_scaled("f"), of_g * problem.is_scaled("g"))
