@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.table import Table
+from mccoco_gym.table_extras import extra_error, is_id, refuse_counters
 from mccoco_gym.table_numbers import holds_numbers, numbers
 
 MAX_FEATURES = 200
@@ -17,6 +19,8 @@ _COMMON = 0.05
 """The share of the records that a category needs for a feature of its own."""
 _CLIP = 3.0
 _UNKNOWN = ("?", "na", "n/a", "#n/a", "nan", "null")
+_QUANTITY = re.compile(r"([A-Z]{2,3}\W? |[^\w\s]*)[+-]?\d[\d.,'\s]*\D*")
+"""A number, perhaps with a unit: 12.5 USD, EUR 12, 40%."""
 _POSITIVE = ("1", "true", "yes", "y", ">50k")
 
 
@@ -32,25 +36,17 @@ class Records(NamedTuple):
 
 def records(table: Table, label: str, positive: Any, groups: Any, features: Any) -> Records:
     """Encode a table. The label's and the groups' columns are features only where `features` names them."""
-    target, protected = table.column(str(label)), _columns(table, "groups", groups)
+    target, protected = table.column(str(label)), table.select("groups", groups)
     texts = [column for column in range(len(table.names)) if not holds_numbers(table, column)]
     table.restore_records(texts, [target, *protected])
     rest = [column for column in range(len(table.names)) if column not in (target, *protected)]
-    chosen = rest if features is None else _columns(table, "features", features)
-    if features is None:
-        table.refuse_counters(chosen)
+    chosen = rest if features is None else table.select("features", features)
+    table.refuse_duplicates(chosen, "features")
     if target in chosen:
         raise ValueError(f"features must not include the label {label!r}")
     labels, (group_names, members) = _labels(table, target, positive), _groups(table, protected)
-    names, columns = _features(table, chosen)
+    names, columns = _features(table, chosen, listed=features is not None)
     return Records(columns, labels, members, names, group_names)
-
-
-def _columns(table: Table, option: str, names: Any) -> list[int]:
-    names = [names] if isinstance(names, str) else names
-    if not isinstance(names, list | tuple) or not names:
-        raise ValueError(f"{option} must be a column's name or a list of them, not {names!r}")
-    return list(dict.fromkeys(table.column(str(name)) for name in names))
 
 
 def _folded(text: str) -> str:
@@ -91,23 +87,48 @@ def _groups(table: Table, columns: list[int]) -> tuple[list[str], Integers]:
     return [names[i] for i in order], order.argsort()[members]
 
 
-def _features(table: Table, columns: list[int]) -> tuple[list[str], Array]:
+def _features(table: Table, columns: list[int], listed: bool) -> tuple[list[str], Array]:
     """An intercept, numbers standardised and clipped, and centred indicators of the common categories."""
     numeric = [column for column in columns if holds_numbers(table, column)]
+    read = numbers(table, numeric)
+    if not listed:
+        refuse_counters(table, numeric, read, "features")
     made = [("intercept", np.ones(len(table)))]
-    for column, values in zip(numeric, numbers(table, numeric).T, strict=True):
+    for column, values in zip(numeric, read.T, strict=True):
         if np.ptp(values) > 0:
             made.append((table.names[column], np.clip((values - values.mean()) / values.std(), -_CLIP, _CLIP)))
+        else:
+            _warn_unused(table, column)
     for column in (column for column in columns if column not in numeric):
         names, codes = _known(table, column)
         shares = np.bincount(codes + 1, minlength=len(names) + 1)[1:] / len(table)
-        percent = np.isin(codes, [i for i, name in enumerate(names) if name.endswith("%") and shares[i] < _COMMON])
-        if percent.mean() > 0.5:
-            table.require(~percent, [column], "write plain numbers, or leave the column out with features=")
+        _require_categories(table, column, names, codes, listed)
         common = sorted(np.flatnonzero(shares >= _COMMON), key=lambda i: (-shares[i], names[i].casefold()))
+        if len(common) == 1 and shares[common[0]] > 1 - _COMMON:
+            _warn_unused(table, column)
         # Where the common categories cover nearly everyone, the last follows from the others.
         for i in common[: -1 if shares[common].sum() > 1 - _COMMON else None]:
             made.append((f"{table.names[column]}={names[i]}", (codes == i) - shares[i]))
     if len(made) > MAX_FEATURES:
         raise ValueError(f"{table.source} gives {len(made)} features, above {MAX_FEATURES}; choose some with features=")
     return [name for name, _ in made], np.column_stack([values for _, values in made])
+
+
+def _require_categories(table: Table, column: int, names: list[str], codes: Integers, listed: bool) -> None:
+    """Refuse a column of text whose indicators would lose what it holds."""
+    if not listed and is_id(table.names[column]) and len(names) == len(table):
+        raise extra_error(table, column, "an id", "features")
+    sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
+    rare, advice = sizes / len(table) < _COMMON, "or leave the column out by listing the others in features="
+    quantities = np.array([bool(_QUANTITY.fullmatch(name)) for name in names], bool)
+    if 2 * sizes[quantities].sum() > sizes.sum() and 2 * (quantities & (rare | (sizes == 1))).sum() > len(names):
+        problem = f"write a plain number in every cell, with any unit in the header, {advice}"
+        table.require(~np.isin(codes, np.flatnonzero(quantities)), [column], problem)
+    if rare.all():
+        problem = f"no value is shared by {_COMMON:.0%} of the records, so it gives no feature; merge values, {advice}"
+        raise table.error(0, column, problem)
+
+
+def _warn_unused(table: Table, column: int) -> None:
+    name = table.names[column]
+    warnings.warn(f"{table.source}: {name!r} gives no feature, as nearly all records have one value", stacklevel=2)

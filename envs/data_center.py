@@ -15,8 +15,8 @@ from mccoco_gym.families import Affine
 from mccoco_gym.jit import record
 from mccoco_gym.problem import Problem
 from mccoco_gym.table import Table, key
-from mccoco_gym.table_dates import DATE_NAMES, series
 from mccoco_gym.table_numbers import numbers
+from mccoco_gym.table_series import price_table, series
 from mccoco_gym.vectors import fill
 
 from .data import shipped
@@ -26,6 +26,7 @@ _NOISE = 0.1
 _CARBON = (0.25, 0.55)
 """The synthetic mean intensities run evenly between these, in t/MWh."""
 _SOLAR = 0.2
+_DEMAND = ("demand", "demand mw")
 
 
 @record
@@ -67,6 +68,9 @@ class DataCenter(CompiledAdversary):
     Options:
         data: A path or a frame with a date column and one column of prices for each zone. A column named
             "demand", in the unit of `capacity`, replaces the synthetic demand; the seed then changes nothing.
+        columns: The zones' columns; by default all. The demand's is read whether it is listed or not.
+        decimal, date_format: The decimal mark, "." or ",", and a format such as "%d/%m/%Y", for a file that
+            can be read in two ways.
         period: [start, stop], the fractions of the record to play.
         horizon: Play only the period's first rounds; by default all of them.
         benchmark: With "average" work can be shifted in time, and budgets hold over the whole episode:
@@ -98,10 +102,14 @@ class DataCenter(CompiledAdversary):
         carbon_budget: float = 1.05,
         carbon: Any = None,
         price_range: Any = None,
+        columns: Any = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
         **options: Any,
     ) -> None:
-        table = Table(shipped("ercot_prices.csv.gz") if data is None else data, DATE_NAMES)
-        times, names, values = series(table, positive=False)
+        table = price_table(shipped("ercot_prices.csv.gz") if data is None else data, decimal, date_format)
+        demands = [key(name) for name in table.names if _words(name) in _DEMAND]
+        times, names, values = series(table, positive=False, columns=columns, always=demands)
         demanded = _demand_column(table, names)
         priced = np.array([name != demanded for name in names])
         zones = [name for name, is_zone in zip(names, priced, strict=True) if is_zone]
@@ -168,12 +176,15 @@ class DataCenter(CompiledAdversary):
         return self._hours
 
 
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", key(name)))
+
+
 def _demand_column(table: Table, names: list[str]) -> str | None:
     """The name of the demand's column. One that may hold a demand in another unit, or a second one, is refused."""
-    words = {name: " ".join(re.findall(r"[^\W_]+", key(name))) for name in names}
-    found = [name for name in names if re.search(r"demand|^(\w+ )?load( [kmg]wh?)?$", words[name])]
+    found = [name for name in names if re.search(r"demand|^(\w+ )?load( [kmg]wh?)?$", _words(name))]
     for name in found:
-        if len(found) > 1 or words[name] not in ("demand", "demand mw"):
+        if len(found) > 1 or _words(name) not in _DEMAND:
             advice = "name the one column of demand 'demand', in the unit of capacity, and rename or remove any other"
             raise table.header_error(f"has a column {name!r} that may not hold prices ({advice})")
     return found[0] if found else None

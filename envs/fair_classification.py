@@ -111,6 +111,7 @@ class FairClassification(CompiledAdversary):
 
     Options:
         data: A path or a frame with one record a row.
+        decimal: The decimal mark, "." or ",", for a file that can be read in two ways.
         period: [start, stop], the fractions of the records to play. Features are encoded alike in all periods.
         horizon: Play only this many batches; by default all the whole ones.
         benchmark: With "average" the limit holds for a group's mean gap: read `excess`. With "pointwise" it
@@ -143,11 +144,12 @@ class FairClassification(CompiledAdversary):
         positive: Any = None,
         groups: Any = ("race", "sex"),
         features: Any = None,
+        decimal: str | None = None,
         **options: Any,
     ) -> None:
         self.max_gap, self.seed_dependent = checks.number("max_gap", max_gap, 0), checks.flag("shuffle", shuffle)
         loss = Logistic(batch_size)
-        table = Table(shipped("adult.csv.gz") if data is None else data, [str(label)])
+        table = Table(shipped("adult.csv.gz") if data is None else data, [str(label)], decimal)
         every = records(table, label, positive, groups, features)
         rows, horizon = played(len(every.labels), period, horizon, loss.batch_size)
         self.records = every._replace(

@@ -13,8 +13,8 @@ from mccoco_gym.families import Linear
 from mccoco_gym.family import CompiledFamily
 from mccoco_gym.jit import compiled
 from mccoco_gym.problem import Problem
-from mccoco_gym.table import Table, key
-from mccoco_gym.table_dates import DATE_NAMES, series
+from mccoco_gym.table import key
+from mccoco_gym.table_series import price_table, series
 from mccoco_gym.vectors import add, dot
 
 from .data import shipped
@@ -63,6 +63,11 @@ class Portfolio(Adversary):
 
     Options:
         data: A path or a frame with a date column and one column of prices for each asset.
+        columns: The assets' columns; by default all. A field, such as "Adj Close", takes it for every stock.
+        decimal, date_format: The decimal mark, "." or ",", and a format such as "%d/%m/%Y", for a file that
+            can be read in two ways.
+        relatives: True if each number is a price over the one before, False if it is a price. By default they
+            are prices, and a table that could hold either is refused.
         period: [start, stop], the fractions of the record to play.
         horizon: Play only the period's first rounds; by default all of them.
         max_weight: A fraction; 1 switches it off. By default 2.5 times an equal share of the risky assets.
@@ -89,19 +94,29 @@ class Portfolio(Adversary):
         max_daily_loss: float = 0.045,
         cash: bool = False,
         return_range: Any = None,
+        columns: Any = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
+        relatives: bool | None = None,
         **options: Any,
     ) -> None:
-        times, assets, prices = series(
-            Table(shipped("stock_prices.csv.gz") if data is None else data, DATE_NAMES), positive=True
-        )
+        table = price_table(shipped("stock_prices.csv.gz") if data is None else data, decimal, date_format)
+        times, assets, values = series(table, positive=True, columns=columns)
+        if relatives is None and _may_be_relatives(values):
+            raise ValueError(
+                f"the numbers in {table.source} stay near 1, as ratios of each price to the one before do: "
+                "give relatives=True if they are such ratios, or relatives=False if they are prices"
+            )
+        if relatives is None or not checks.flag("relatives", relatives):
+            times, values = times[1:], values[1:] / values[:-1]
         risky, cash = len(assets), checks.flag("cash", cash)
         if cash and "cash" in map(key, assets):
             raise ValueError("the data already has a column named cash: rename it, or leave cash=False")
         self.max_weight = checks.number("max_weight", min(2.5 / risky, 1) if max_weight is None else max_weight, 0, 1)
         self.max_daily_loss = checks.number("max_daily_loss", max_daily_loss, 0, 1)
-        days, horizon = played(len(prices) - 1, period, horizon)
-        self.dates = times[1:][days][:horizon]
-        self.returns = np.pad((prices[1:] / prices[:-1] - 1)[days][:horizon], [(0, 0), (0, int(cash))])
+        days, horizon = played(len(values), period, horizon)
+        self.dates = times[days][:horizon]
+        self.returns = np.pad((values - 1)[days][:horizon], [(0, 0), (0, int(cash))])
         names = assets + ["cash"] * cash
         low, high = self._range(return_range, names)
 
@@ -140,3 +155,14 @@ class Portfolio(Adversary):
         g[:] = np.eye(*self.problem.g_shape) - self.max_weight
         g[:, -1] = -self.returns[start:stop] - self.max_daily_loss
         return self.returns[start:stop], g
+
+
+def _may_be_relatives(values: Array) -> bool:
+    """Whether all columns lie around 1 and do not wander as prices do.
+
+    The mean squared step is twice the variance for independent ratios, and about 6 / T of it for a random walk.
+    """
+    logs = np.log(values)
+    if len(logs) < 2 or not logs.any() or abs(np.median(logs, axis=0)).max() > math.log(1.5):
+        return False
+    return bool(np.mean(np.diff(logs, axis=0) ** 2) >= (logs - logs[0]).var(axis=0).mean() / 2)

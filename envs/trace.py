@@ -30,8 +30,11 @@ class Trace(Adversary):
     Options:
         f: (T, p) parameters of the costs; (T, N) for experts.
         g: (T, K, p) parameters of the constraints; `g(x) <= 0` is satisfied.
-        data: In place of `f` and `g`: a CSV, Parquet or .npz file, or a frame, laid out as in docs/data.md.
+        data: In place of `f` and `g`: a CSV, Excel, Parquet or .npz file, or a frame, laid out as in docs/data.md.
             Its settings are the defaults of the options below.
+        columns: The experts' columns in `data`; by default all that the layout does not name.
+        decimal, date_format: The decimal mark, "." or ",", and a format such as "%d/%m/%Y", for a file that
+            can be read in two ways.
         period: [start, stop], the fractions of the record to play.
         horizon: Play only the period's first rounds; by default all of them.
         domain, f_family, g_family: By default `Simplex(N)` and `Linear()`. They may be given as JSON, as in
@@ -64,6 +67,9 @@ class Trace(Adversary):
         action_names: Any = None,
         data: Any = None,
         period: Any = (0, 1),
+        columns: Any = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
         **options: Any,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in trace_settings.OPTIONS}
@@ -73,7 +79,9 @@ class Trace(Adversary):
         if data is not None:
             from mccoco_gym.trace_file import read
 
-            f, g, chosen, settings = read(data, given)
+            f, g, chosen, settings = read(data, given, columns, decimal, date_format)
+        elif any(option is not None for option in (columns, decimal, date_format)):
+            raise ValueError("columns, decimal and date_format apply to data, not to f and g: leave them out")
         self.f, self.g = _played(f, g, period, horizon)
         if data is None:
             self.f, self.g = self.f.copy(), self.g.copy()

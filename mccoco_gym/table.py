@@ -1,8 +1,8 @@
-"""A user's table, from a CSV file, a Parquet file or a data frame, with errors that name the place."""
+"""A user's table, from a CSV file, a workbook, a Parquet file or a data frame, with errors that name the place."""
 
-import gzip
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mccoco_gym import checks
 from mccoco_gym.checks import Integers
-from mccoco_gym.table_sources import from_csv, from_frame, from_parquet, local_file
+from mccoco_gym.table_sources import from_csv, from_frame, from_parquet, from_workbook, line_of, local_file
 
-_TOTALS = r"^((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
-INDEX_NAMES = ("index", "level_0")
-"""What pandas calls the row numbers that `reset_index` turns into a column."""
+TOTALS = r"^((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\W*$"
+_NUMBER = r"\W*\d[\d\W]*([eE].\d+)?"
+_DATE = r"\d[./-]\w+[./-]\d|[A-Za-z]{3}.*\d|^\d{8}( |T|$)"
 _TITLE_ROWS = 50
 
 
@@ -42,52 +43,83 @@ class Table:
     """Named Arrow columns, without empty rows, empty unnamed columns, row numbers, a title or closing totals.
 
     Args:
-        data: The path of a CSV (perhaps gzipped) or Parquet file, or a pandas frame.
+        data: The path of a CSV (perhaps gzipped), Excel or Parquet file, or a pandas frame.
         expected: Names that tell the header from a title with several cells.
+        decimal: The decimal mark of numbers that are text; by default the cells must show it.
+        date_format: The `strptime` format of dates that are text; by default the cells must show it.
+        stacked: Whether every record has a number, so that rows without one continue the header.
 
     Attributes:
         source: What messages call the table.
-        names: The columns' names as written.
+        separator: That of a CSV file, else None.
+        levels: The number of rows in the header.
+        names: The columns' names as written, with spaces between the header's rows.
         columns: Their cells. A CSV file's are all text. Text is trimmed, and an empty cell is null.
     """
 
-    def __init__(self, data: Any, expected: Sequence[str] = ()) -> None:
-        self._text: Path | None = None
+    def __init__(
+        self,
+        data: Any,
+        expected: Sequence[str] = (),
+        decimal: str | None = None,
+        date_format: str | None = None,
+        stacked: bool = False,
+    ) -> None:
+        self.decimal = None if decimal is None else checks.choice("decimal", decimal, (".", ","))
+        if date_format is not None and "%y" not in str(date_format).lower():
+            raise ValueError(f"date_format must hold the year, as '%d/%m/%Y' does, not {date_format!r}")
+        self.date_format, self._expected = date_format, set(map(key, expected))
+        self.separator: str | None = None
+        self._sheet: Path | None = None
+        """The file, if its header is among its cells."""
         if hasattr(data, "iloc") and hasattr(data, "columns"):
-            self.source, (names, columns) = "the frame", from_frame(data)
+            self.source, (header, columns) = "the frame", from_frame(data)
         else:
             path = local_file(data)
             self.source = path.name
             if path.suffix.lower() in (".parquet", ".pq"):
-                names, columns = from_parquet(path)
+                header, columns = from_parquet(path)
+            elif path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+                self._sheet, columns = path, from_workbook(path)
             else:
-                self._text, names, columns = path, [], from_csv(path)
+                self._sheet, (self.separator, columns) = path, from_csv(path)
         self._cells = self.columns = [_trimmed(cells) for cells in columns]
         filled = sum((mask(pc.is_valid(cells)) for cells in self.columns), np.zeros(1, int))
         self._rows: Integers = np.flatnonzero(filled)
-        if self._text and len(self._rows):
-            self._header = self._header_row(filled, set(map(key, expected)))
-            names = [cells[self._header].as_py() or "" for cells in self.columns]
-            self._rows = self._rows[self._rows > self._header]
+        if self._sheet and len(self._rows):
+            self._header = self._header_row(filled)
+            header, self._rows = [self._row(self._header)], self._rows[self._rows > self._header]
+            while stacked and len(self._rows) and _is_words(row := self._row(self._rows[0])):
+                header, self._rows = [*header, [cell.strip("-") for cell in row]], self._rows[1:]
         if not len(self._rows):
             raise ValueError(f"{self.source} needs a header and at least one row of data")
-        self._written, self._all_rows = [name.strip() for name in names], self._rows
-        count = len(self._rows)
+        for i in range(2, len(header[0]) if len(header) > 1 else 0):
+            if header[1][i] and not header[0][i]:
+                header[0][i] = header[0][i - 1]  # A merged cell holds its text only on the left.
+        self._written = [" ".join(parts).strip() for parts in zip(*header, strict=True)]
+        self.levels, self._all_rows, count = len(header), self._rows, len(self._rows)
         while count and self._totals_column(self._rows[count - 1]) is not None:
             count -= 1
         self._keep(count or len(self._rows))
 
-    def _header_row(self, filled: Integers, expected: set[str]) -> int:
-        """The first row with an expected name, else the first that fills most of the table's width."""
-        wide = np.flatnonzero(filled > max(np.median(filled[self._rows]) / 2, filled.max() > 1))[:_TITLE_ROWS].tolist()
-        named = (row for row in wide if any(key(cells[row].as_py() or "") in expected for cells in self._cells))
-        return int(next(named, wide[0]))
+    def _row(self, row: int) -> list[str]:
+        return [cells[row].as_py() or "" for cells in self._cells]
+
+    def _header_row(self, filled: Integers) -> int:
+        """The first row with an expected name, else the first wide one. Words below a still wider row go before it."""
+        usual = np.median(filled[self._rows])
+        unnamed_index = (usual == 2) & (filled == 1) & mask(pc.is_null(self._cells[0]))
+        wide = np.flatnonzero(filled + unnamed_index > max(usual / 2, filled.max() > 1))[:_TITLE_ROWS].tolist()
+        named = (row for row in wide if self._expected & set(map(key, self._row(row))))
+        fitting = next((row for row in wide if filled[row] <= usual), wide[0])
+        words = self._row(fitting)
+        return int(next(named, fitting if words[0] and _is_words(words) else wide[0]))
 
     def _totals_column(self, row: int) -> int | None:
         """Where a row begins, if it begins with a word such as Total."""
         column = next(column for column, cells in enumerate(self._cells) if cells[row].is_valid)
         first = self._cells[column][row].as_py()
-        return column if isinstance(first, str) and re.match(_TOTALS, first, re.IGNORECASE) else None
+        return column if isinstance(first, str) and re.match(TOTALS, first, re.IGNORECASE) else None
 
     def restore_records(self, texts: Sequence[int], keys: Sequence[int]) -> None:
         """Take back the closing rows that may be data, though they begin like totals.
@@ -113,15 +145,16 @@ class Table:
         unbroken = self._rows[-1] - first + 1 == count
         columns = [cells.slice(first, count) if unbroken else cells.take(self._rows) for cells in self._cells]
         used = [i for i, name in enumerate(self._written) if name or columns[i].null_count < count]
-        self._sources = [i for i in used if not _counts_rows(self._written[i], columns[i], i == used[0])] or used
+        # Unnamed numbers in front may be dates, such as 202401, unless another column can hold those.
+        named = self._expected & set(map(key, self._written))
+        spare = named or any(re.search(_DATE, str(columns[i][0])) for i in used[1:3] if columns[i][0].is_valid)
+        self._sources = [i for i in used if not (spare and _counts_rows(self._written[i], columns[i], i == used[0]))]
+        self._sources = self._sources or used
         self.names, self.columns = [self._written[i] for i in self._sources], [columns[i] for i in self._sources]
         if "" in self.names[1:]:
             column = self.names.index("", 1)
             row = int(mask(pc.is_valid(self.columns[column])).argmax())
             raise self.error(row, column, "the header names no such column; the row may have a cell too many")
-        if len(set(self.names)) < len(self.names):
-            twice = next(name for name in self.names if self.names.count(name) > 1)
-            raise ValueError(f"{self.source} has two columns named {twice!r}: rename one")
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -136,23 +169,22 @@ class Table:
         return found[0] if found else None
 
     def column(self, name: str) -> int:
-        """As `find`, for a column that must be there."""
-        found = self.find(name)
+        """As `find`, for a column that must be there. The very spelling goes first."""
+        found = self.names.index(name) if self.names.count(name) == 1 else self.find(name)
         if found is None:
             raise self.header_error(f"needs a column named {name!r}")
         return found
 
-    def refuse_totals(self, columns: Sequence[int]) -> None:
-        """Refuse a column that is named like a summary of the others."""
-        for name in (self.names[column] for column in columns):
-            if re.match(_TOTALS, name, re.IGNORECASE):
-                raise self.header_error(f"must come without the column {name!r} (rename it, if it holds no totals)")
+    def select(self, option: str, names: Any) -> list[int]:
+        """The columns that an option names."""
+        return list(dict.fromkeys(map(self.column, listed(option, names))))
 
-    def refuse_counters(self, columns: Sequence[int], names: Sequence[str] = INDEX_NAMES) -> None:
-        """Refuse a column of whole numbers with just such a name, which may number the rows."""
-        for column in columns:
-            if (name := self.names[column]) in names and _are_whole(self.columns[column]):
-                raise self.header_error(f"must come without the column {name!r} (rename it, if it numbers no rows)")
+    def refuse_duplicates(self, columns: Sequence[int], option: str) -> None:
+        for name, count in Counter(self.names[column] for column in columns).items():
+            if count > 1:
+                raise ValueError(
+                    f"{self.source} has two columns named {name!r}: rename one, or list others in {option}="
+                )
 
     def texts(self, column: int) -> Any:
         """A column's cells as Arrow text."""
@@ -184,32 +216,31 @@ class Table:
     def header_error(self, problem: str) -> ValueError:
         """The error for columns that do not fit."""
         shown = ", ".join(repr(name[:40]) for name in self.names[:20]) + ", ..." * (len(self.names) > 20)
-        where = f", on line {self._line(self._header)}," if self._text else ""
+        where = f", on {self._place(self._header)}," if self._sheet else ""
         return ValueError(f"{self.source} {problem}, but its header{where} is {shown}")
 
     def place(self, row: int) -> str:
-        """A row as its owner would find it: a line of a text file, else its position from 0."""
-        return f"line {self._line(self._rows[row])}" if self._text else f"row {self._rows[row]}"
+        """A row as its owner would find it: a line of a text file, a row of a sheet, else its position from 0."""
+        return self._place(self._rows[row])
 
-    def _line(self, row: int) -> int:
-        """Counted from the end, as the reader skips a title and blank lines without saying how many."""
-        with self._opened() as file:
-            lines = [number for number, line in enumerate(file, 1) if line != "\n" or len(self._cells) == 1]
-        breaks = sum(pc.sum(pc.count_substring_regex(cells[row:], "\n[^\r\n]")).as_py() or 0 for cells in self._cells)
-        return lines[max(len(lines) - (len(self._cells[0]) - row) - breaks, 0)]
+    def _place(self, row: int) -> str:
+        if self._sheet is None:
+            return f"row {row}"
+        return f"line {line_of(self._sheet, row)}" if self.separator else f"row {row + 1}"
 
-    def is_separated_by(self, mark: str) -> bool:
-        """Whether this is a text file whose header is divided by `mark`, which hints at how numbers are spelt."""
-        if self._text is None:
-            return False
-        first = re.escape(self._cells[0][self._header].as_py() or "")
-        with self._opened() as file:
-            return re.search(rf'{first}[" ]*{mark}' if first else f'(?m)^[" ]*{mark}', file.read(2**16)) is not None
 
-    def _opened(self) -> Any:
-        assert self._text is not None
-        opener: Any = gzip.open if self._text.suffix.lower() == ".gz" else open
-        return opener(self._text, "rt", encoding="utf-8-sig", errors="replace")
+def listed(option: str, names: Any) -> list[str]:
+    """The value of an option that names one column or several."""
+    found = [names] if isinstance(names, str | int) else list(names) if np.ndim(names) == 1 else []
+    if not found:
+        raise ValueError(f"{option} must be a column's name or a list of them, not {names!r}")
+    return list(map(str, found))
+
+
+def _is_words(row: list[str]) -> bool:
+    """Whether a row holds names. Those of tickers may be numbers."""
+    has_numbers = re.search(r"\d", row[0]) or any(re.fullmatch(_NUMBER, cell) for cell in row)
+    return not has_numbers or key(row[0]) == "ticker"
 
 
 def _trimmed(cells: Any) -> Any:
@@ -219,18 +250,19 @@ def _trimmed(cells: Any) -> Any:
     if not is_text(cells):
         return cells
     cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+    empty = pc.equal(cells, "")
+    return pc.if_else(empty, None, cells) if empty.true_count else cells
 
 
 def _are_whole(cells: Any) -> bool:
-    return bool(mask(pc.match_substring_regex(pc.cast(cells, pa.string()), r"^\d{1,7}$")).all())
+    return bool(mask(pc.match_substring_regex(pc.cast(cells, pa.string()), r"^\d{1,18}$")).all())
 
 
 def _counts_rows(name: str, cells: Any, is_first: bool) -> bool:
     """Whether a column surely holds the row numbers that pandas and R write."""
     if re.fullmatch(r"Unnamed: 0(\.\d+)?", name) or (is_first and not name):
         return _are_whole(cells)
-    if key(name) not in INDEX_NAMES or len(cells) < 3 or not _are_whole(cells):
+    if key(name) not in ("index", "level_0") or len(cells) < 3 or not _are_whole(cells):
         return False
     counts = np.sort(pc.cast(cells, pa.int64()).to_numpy())
     return bool(counts[0] <= 1 and (np.diff(counts) == 1).all())

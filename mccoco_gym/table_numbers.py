@@ -17,7 +17,7 @@ _MARKS = {".": ",", ",": "."}
 def numbers(table: Table, columns: Sequence[int], may_be_empty: Any = False) -> Array:
     """The (rows, columns) finite numbers. Empty cells are an error, or NaN where `may_be_empty` is True.
 
-    One decimal mark serves all the columns, and the cells that can be read only one way decide it.
+    One decimal mark serves the table: `table.decimal`, which the cells that can be read only one way may settle.
     """
     values, spelt = np.empty((len(columns), len(table))), {}
     for i, column in enumerate(columns):
@@ -26,7 +26,7 @@ def numbers(table: Table, columns: Sequence[int], may_be_empty: Any = False) -> 
             values[i] = _floats(cells if _is_numeric(cells) else table.texts(column))
         except pa.ArrowInvalid:
             spelt[i] = _tidied(table.texts(column))
-    if spelt or table.is_separated_by("[;\t|]") or not table.is_separated_by(","):
+    if spelt or table.separator != "," or table.decimal == ",":
         texts = {i: table.columns[column] for i, column in enumerate(columns) if is_text(table.columns[column])} | spelt
         mark = _decimal_mark(table, {columns[i]: cells for i, cells in texts.items()})
         for i, cells in (spelt if mark == "." else texts).items():
@@ -35,7 +35,11 @@ def numbers(table: Table, columns: Sequence[int], may_be_empty: Any = False) -> 
     good = np.isfinite(values.T)
     if not good.all():
         empty = np.column_stack([mask(pc.is_null(table.columns[column])) for column in columns])
-        table.require(good | empty | good.any(axis=0), columns, "this column holds no numbers; correct or remove it")
+        table.require(
+            good | empty | good.any(axis=0),
+            columns,
+            "this column holds no plain numbers; correct it, or leave it out with columns=",
+        )
         table.require(good | empty, columns, "it must be a finite number")
         table.require(good | may_be_empty, columns, "a missing number is never filled in; supply it or remove the row")
     return values.T
@@ -84,27 +88,14 @@ def _decimal_mark(table: Table, texts: dict[int, Any]) -> str:
         return "."
     point, comma = (np.column_stack([_fits(cells, mark) for cells in texts.values()]) for mark in _MARKS)
     only = {".": point & ~comma, ",": comma & ~point}
-    mark = max(only, key=lambda mark: only[mark].sum())
-    table.require(~only[_MARKS[mark]], columns, f"other cells have {mark!r} as their decimal mark; use one throughout")
-    return mark if only[mark].any() else _customary_mark(table, texts)
-
-
-def _customary_mark(table: Table, texts: dict[int, Any]) -> str:
-    """The decimal mark where every mark is followed by just three digits, and so might part thousands."""
-
-    def cells_with(pattern: str) -> Any:
-        return np.column_stack([mask(pc.match_substring_regex(cells, pattern)) for cells in texts.values()])
-
-    points, commas = (cells_with(rf"^[+-]?\d+[{mark}]\d+$") for mark in _MARKS)
-    whole = cells_with(r"^[+-]?\d+$")
-    if table.is_separated_by(";"):
-        leading = (pc.extract_regex(cells, r"^[+-]?(?P<digits>\d+)") for cells in texts.values())
-        sizes = np.column_stack([_floats(pc.struct_field(digits, 0)) for digits in leading])
-        dwarfed = 10 * sizes < np.where(whole, sizes, 0).max(axis=0)
-        mark, unsure = ",", points | (commas & dwarfed)
-    else:
-        beside_whole_numbers = whole.any(axis=0) & (table.is_separated_by("[\t|]") or not table.is_separated_by(","))
-        mark, unsure = ".", commas | (points & beside_whole_numbers)
-    advice = "save the numbers without thousands separators, or with another number of decimals"
-    table.require(~unsure, list(texts), f"it is ambiguous whether that marks thousands or decimals; {advice}")
-    return mark
+    mark = table.decimal or max(only, key=lambda mark: only[mark].sum())
+    table.require(~only[_MARKS[mark]], columns, f"the table's decimal mark is {mark!r}; use one throughout")
+    if table.decimal or only[mark].any():
+        table.decimal = mark
+        return mark
+    # Every mark is followed by just three digits. Between commas, a point is a decimal point.
+    unsure = "," if table.separator == "," else "[.,]"
+    marked = np.column_stack([mask(pc.match_substring_regex(cells, unsure)) for cells in texts.values()])
+    advice = "give the decimal mark as decimal='.' or decimal=','"
+    table.require(~(marked & point), columns, f"it is ambiguous whether that marks thousands or decimals; {advice}")
+    return "."

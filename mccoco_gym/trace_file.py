@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,6 +16,7 @@ from mccoco_gym.domains import Simplex
 from mccoco_gym.families import Affine, Linear, Quadratic, SquaredHinge
 from mccoco_gym.table import Table, key, mask
 from mccoco_gym.table_dates import dates, holds_counts
+from mccoco_gym.table_extras import counts, extra_error, refuse_counters, refuse_totals
 from mccoco_gym.table_numbers import numbers
 from mccoco_gym.table_sources import local_file
 
@@ -43,11 +45,13 @@ def escaped(name: str) -> str:
     return f"'{name}" if reserved or re.match(r"[=+\-@'\s]|$", name) else name
 
 
-def read(data: Any, given: dict[str, Any]) -> Recording:
+def read(data: Any, given: dict[str, Any], columns: Any, decimal: str | None, date_format: str | None) -> Recording:
     """The trace in a file or a frame. `given` holds the options that were passed, which override the file's."""
-    if isinstance(data, str | Path) and Path(data).suffix.lower() == ".npz":
-        return _from_arrays(local_file(data), given)
-    return _from_table(Table(data, [FUNCTION]), given)
+    if not isinstance(data, str | Path) or Path(data).suffix.lower() != ".npz":
+        return _from_table(Table(data, [FUNCTION], decimal, date_format), given, columns)
+    if any(option is not None for option in (columns, decimal, date_format)):
+        raise ValueError(f"columns, decimal and date_format apply to a table, not to {Path(data).name}: leave them out")
+    return _from_arrays(local_file(data), given)
 
 
 def _from_arrays(path: Path, given: dict[str, Any]) -> Recording:
@@ -92,18 +96,17 @@ def _permuted(f: Array, g: Array, option: str, order: list[int], options: dict[s
     return f, g
 
 
-def _from_table(table: Table, given: dict[str, Any]) -> Recording:
+def _from_table(table: Table, given: dict[str, Any], listed: Any) -> Recording:
     when, what = table.find(*_ROUND_NAMES), table.find(FUNCTION)
     constant, stored = table.find(CONSTANT), table.find(SETTINGS)
-    actions = [column for column in range(len(table.names)) if column not in (when, what, constant, stored)]
+    chosen = range(len(table.names)) if listed is None else table.select("columns", listed)
+    actions = [column for column in chosen if column not in (when, what, constant, stored)]
     if when is None or what is None or not actions:
         raise table.header_error(f"needs the columns {ROUND} and {FUNCTION}, and one for each expert (docs/data.md)")
     table.restore_records([what], [when])
     settings = {} if stored is None else _settings(table, stored)
     wanted = trace_settings.merged(settings, given)
-    if wanted["action_names"] is None:
-        table.refuse_totals(actions)
-        table.refuse_counters(actions)
+    table.refuse_duplicates(actions, "columns")
     labels = [table.names[column].removeprefix("'") for column in actions]
     action_names, order = _ordered(table.source, "action_names", labels, wanted["action_names"])
     columns = [actions[i] for i in order] + ([] if constant is None else [constant])
@@ -113,6 +116,8 @@ def _from_table(table: Table, given: dict[str, Any]) -> Recording:
     rounds = np.unique(values[:, -1] if numbered else dates(table, when), return_inverse=True)[1]
     found, names, functions = _functions(table, what, rounds, wanted["constraint_names"])
     rows = _rows(table, (when, what), rounds, functions, [COST, *names])
+    if listed is None and wanted["action_names"] is None:
+        _refuse_extras(table, actions, values, rows)
 
     moved = _following(_following(settings, "action_names", labels, action_names), "constraint_names", found, names)
     options = trace_settings.merged(moved, given)
@@ -123,6 +128,15 @@ def _from_table(table: Table, given: dict[str, Any]) -> Recording:
     f = _parameters(table, values, rows[:, 0], len(actions), constant, options, "f_family")
     g = _parameters(table, values, rows[:, 1:], len(actions), constant, options, "g_family")
     return Recording(f, g, options, settings)
+
+
+def _refuse_extras(table: Table, actions: list[int], values: Array, rows: Integers) -> None:
+    """Refuse totals, and columns that number the rows or the rounds."""
+    refuse_totals(table, actions)
+    refuse_counters(table, actions, values, "columns")
+    for column, cells in zip(actions, values.T, strict=False):
+        if np.ptp(cells[rows[0]]) == 0 and counts(cells[rows[:, 0]]) and not np.ptp(cells[rows], axis=1).any():
+            raise extra_error(table, column, "a counter of the rounds", "columns")
 
 
 def _settings(table: Table, column: int) -> dict[str, Any]:
@@ -166,7 +180,7 @@ def _following(settings: dict[str, Any], option: str, found: list[str], names: l
 
 def _functions(table: Table, column: int, rounds: Integers, wanted: Any) -> tuple[list[str], list[str], Integers]:
     """The constraints' names as found and as wanted, and each row's function: 0 for cost, k + 1 for constraint k."""
-    texts, codes = table.categories(column, lambda text: COST if key(text) == COST else text)
+    texts, codes = table.categories(column, lambda text: COST if key(text) == COST else normalize("NFC", text))
     table.require(codes >= 0, [column], f"it must be {COST} or the name of a constraint")
     cost = next((i for i, text in enumerate(texts) if key(text) == COST), None)
     if cost is None or len(texts) == 1:
@@ -190,8 +204,8 @@ def _rows(table: Table, columns: tuple[int, int], rounds: Integers, functions: I
     for i in np.flatnonzero(np.diff(slots[order]) == 0)[:1]:
         raise table.error(order[i + 1], what, f"it is a duplicate of {table.place(order[i])}, in the same round")
     if len(slots) < (rounds.max() + 1) * len(names):
-        counts = np.bincount(functions)
-        usual = counts[functions] * 2 > counts.max()
+        sizes = np.bincount(functions)
+        usual = sizes[functions] * 2 > sizes.max()
         table.require(usual, [what], "most rounds have no such row; correct its name, or give it in every round")
         t, k = divmod(int(np.argmax(np.append(slots[order] != np.arange(len(slots)), True))), len(names))
         raise table.error(int(np.argmax(rounds == t)), when, f"this round has no row for {names[k]!r}")

@@ -165,6 +165,24 @@ def test_portfolio_scores_by_arithmetic():
     assert env.dates[0] == np.datetime64("2024-01-02")
 
 
+def test_price_relatives_are_never_taken_for_prices():
+    prices = raw("stock_prices").set_index("date")
+    ratios = (prices / prices.shift()).iloc[1:]
+    for data in (ratios, ratios.iloc[:4], ratios.KO.to_frame(), (prices / prices.shift()).fillna(1)):
+        with pytest.raises(ValueError, match="relatives=True"):
+            make("Portfolio", data=data)
+    env, expected = make("Portfolio", data=ratios, relatives=True), make("Portfolio")
+    assert np.array_equal(env.returns, expected.returns) and np.array_equal(env.dates, expected.dates)
+    assert make("Portfolio", data=prices.iloc[:60] / 100).returns == pytest.approx(expected.returns[:59])
+    assert make("Portfolio", data=ratios, relatives=False).problem.horizon == len(ratios) - 1
+
+
+def test_data_center_keeps_the_demand_beside_the_columns_listed():
+    table = pd.DataFrame({"date": ["01/02/2024", "02/02/2024"], "id": [1, 2], "a": "2,500", "Demand (MW)": "1,250"})
+    f, g = rounds(make("DataCenter", data=table, columns="a", decimal=",", date_format="%d/%m/%Y"))
+    assert f.tolist() == [[24 * 10 * 2.5]] * 2 and g[:, 0, -1].tolist() == [24 * 1.25] * 2
+
+
 def test_data_center_matches_its_definition():
     table = raw("ercot_prices").iloc[1000:1200].assign(demand=np.random.default_rng(0).uniform(20, 40, 200))
     carbon, prices, mean = np.linspace(0.9, 0.2, 8), table.iloc[:, 1:9].to_numpy(), table.demand.mean()
@@ -275,15 +293,53 @@ def test_records_that_begin_like_totals_are_kept():
 
 def test_row_numbers_are_no_feature():
     assert encoded(staff().reset_index()).feature_names == encoded(staff()).feature_names
-    with pytest.raises(ValueError, match="without the column 'index'"):
+    with pytest.raises(ValueError, match="'index' of the frame looks like an id"):
         encoded(staff()[::3].reset_index())
 
 
 def test_percentages_are_not_dropped_as_rare_categories():
     people = pd.concat([staff()] * 2, ignore_index=True)
-    with pytest.raises(ValueError, match=r"column 'share'.*plain numbers"):
+    with pytest.raises(ValueError, match=r"column 'share'.*plain number"):
         encoded(people.assign(share=[f"{i}.5%" for i in range(40)]))
     assert "share=0%" in encoded(people.assign(share=[f"{i % 3}%" for i in range(40)])).feature_names
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+@pytest.mark.parametrize("spelling", ["{}.5 USD", "EUR {}", "{}kg"])
+def test_a_number_with_a_unit_is_refused(copies, spelling):
+    people = pd.concat([staff()] * copies, ignore_index=True)
+    with pytest.raises(ValueError, match=r"row 0.*column 'pay'.*plain number.*features="):
+        encoded(people.assign(pay=list(map(spelling.format, people.index))))
+    assert "term=36 months" in encoded(people.assign(term=["36 months", "60 months"] * 10 * copies)).feature_names
+
+
+def test_no_column_vanishes_or_counts_in_silence():
+    people = pd.concat([staff()] * 2, ignore_index=True)
+    for name, cells, message in (
+        ("nickname", [f"p{i}x" for i in range(40)], "gives no feature"),
+        ("applicant_id", np.arange(40) * 37 % 101, "an id"),
+        ("ID", [f"p{i}x" for i in range(40)], "an id"),
+        ("serial", np.arange(1000, 1040), "a counter"),
+    ):
+        with pytest.raises(ValueError, match=f"'{name}'.*{message}.*features="):
+            encoded(people.assign(**{name: cells}))
+        assert encoded(people.assign(**{name: cells}), features="age").feature_names == ["intercept", "age"]
+    for cell in (3, "north"):
+        with pytest.warns(UserWarning, match="'site' gives no feature"):
+            encoded(people.assign(site=cell))
+
+
+def test_a_duplicate_column_matters_only_if_it_is_read():
+    people = pd.concat([staff(), staff().rating], axis=1)
+    assert encoded(people, features=["age"]).feature_names == ["intercept", "age"]
+    with pytest.raises(ValueError, match="two columns named 'rating'"):
+        encoded(people)
+
+
+def test_features_take_a_decimal_mark():
+    people = staff().assign(pay=["900", "1,100"] * 10)
+    signs = [np.sign(encoded(people, features="pay", decimal=mark).features[1, 1]) for mark in ".,"]
+    assert signs == [1, -1]
 
 
 def test_bands_are_categories():

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import mccoco_gym as mc
-from mccoco_gym import table, table_sources
-from mccoco_gym.table_dates import DATE_NAMES, series
+from mccoco_gym import table_sources
+from mccoco_gym.table_series import price_table, series
 
 DAYS = pd.to_datetime(["2024-01-11", "2024-01-12", "2024-01-15", "2024-02-01"])
 PRICES = np.array([[1200.5, 9.25], [1210.0, 9.5], [1190.25, 9.125], [1300.0, 10.0]])
@@ -23,8 +23,8 @@ def comma(value):
     return str(value).replace(".", ",")
 
 
-def read(data):
-    return series(table.Table(data, DATE_NAMES), positive=True)
+def read(data, columns=None, **options):
+    return series(price_table(data, **options), positive=True, columns=columns)
 
 
 def saved(folder, content, name="prices.csv"):
@@ -75,7 +75,12 @@ SAME = {
     "with an offset": lines("%Y-%m-%dT01:00:00+01:00"),
     "with a named offset": lines("%Y-%m-%d 01:00 UTC+1"),
     "with a bare offset": lines("%Y-%m-%d 00:00-00:00"),
-    "short years in any order": [lines("%d/%m/%y")[i] for i in (0, 2, 1, 4, 3)],
+    "wide title": ["Export; 2024; all; v2", *lines(number=comma, separator=";")],
+    "wide title, other date name": ["Export;2024;all;v2", *lines(separator=";", header=("Datum", "A", "B"))],
+    "mixed line ends": "\r\n".join([HEADER, *ROWS[:2]]) + "\n" + "\r".join(ROWS[2:]),
+    "three header rows": ["Price,Close,Close", "Ticker,A,B", "Date,,", *ROWS],
+    "tickers above fields": ["Ticker,A,B", "Price,Adj Close,Adj Close", "Date,,", *ROWS],
+    "no units": [HEADER, "-,-,-", *ROWS],
     "serial days": [HEADER, *(f"{day}{row[10:]}" for day, row in zip((45302, 45303, 45306, 45323), ROWS, strict=True))],
 }
 
@@ -115,12 +120,12 @@ def with_row(row):
         (["date\tA", "2024-01-11\t999", "2024-01-12\t1.200"], "line 3.*'A'.*thousands or decimals"),
         (["date|A", "2024-01-11|990", "2024-01-12|1.010"], "line 3.*'A'.*thousands or decimals"),
         (["date;A", "2024-01-11;990", "2024-01-12;1,010"], "line 3.*'A'.*thousands or decimals"),
-        (["date,A,note", "2024-01-11,1,fine", "2024-01-12,2,"], "'note'.*holds no numbers"),
+        (["date,A,note", "2024-01-11,1,fine", "2024-01-12,2,"], "'note'.*holds no plain numbers.*columns="),
         (["date,A,A", *ROWS], "two columns named 'A'"),
-        (["date,A,Total", *ROWS], "without the column 'Total'"),
-        (["date,A,Average", *ROWS], "without the column 'Average'"),
-        (["index,date,A", "3,2024-01-11,1", "7,2024-01-12,1"], "without the column 'index'"),
-        (["date,Hour,A", "2024-01-11,1,1", "2024-01-12,2,1"], "without the column 'Hour'"),
+        (["date,A,Total", *ROWS], "'Total' of prices.csv looks like a summary"),
+        (["date,A,Average", *ROWS], "'Average' of prices.csv looks like a summary"),
+        (["index,date,A", "3,2024-01-11,1", "7,2024-01-12,1"], "'index' of prices.csv looks like an id"),
+        (["date,Hour,A", "2024-01-11,1,1", "2024-01-12,2,1"], "'Hour' of prices.csv looks like an id"),
         (["date,time,A", *ROWS], "both 'date' and 'time'"),
         (["A,B", "1.5,2", "2.5,3"], "line 2, column 'A'.*not a date"),
         (["A,B", "43000.5,2", "41000.2,3"], "line 2, column 'A'.*a number, not a date"),
@@ -135,8 +140,12 @@ def with_row(row):
         (ROWS, "names every column"),
         ([HEADER], "at least one row"),
         ("", "is empty"),
-        ("\n".join(with_row("2024-01-12,£1,2")).encode("cp1252"), "line 6.*UTF-8"),
-        ("\n".join(lines()).encode("utf-16"), "UTF-8"),
+        ("\r\n".join(with_row("2024-01-12,é,2")).encode("utf-16"), "line 6.*'A' holds 'é'"),
+        ("\r\n".join(['"Two', "", 'lines"', *with_row("2024-01-12,x,2")]), "line 9.*'A' holds 'x'"),
+        ([HEADER, ROWS[0], '2024-01-12,"1210,9.5', *ROWS[2:]], "line 3.*quote"),
+        ([",A,B", "202401,20.5,50.5", "202402,22.5,49.5"], "line 2, column '' holds '202401'.*date_format"),
+        (["When,A", "04.03.2024 00:00 - 04.03.2024 01:00,1"], "line 2.*a span; give only its start"),
+        ([HEADER, "2024-03-04/2024-03-10,1,2"], "line 2.*a span; give only its start"),
     ],
 )
 def test_faults_are_named(tmp_path, content, message):
@@ -144,17 +153,160 @@ def test_faults_are_named(tmp_path, content, message):
         read(saved(tmp_path, content))
 
 
-@pytest.mark.parametrize(("separator", "number"), [(",", "1.085"), ("\t", "1.085"), ("|", "1.085"), (";", "1,085")])
-def test_three_decimals_follow_the_separators_custom(tmp_path, separator, number):
-    rows = [separator.join(row) for row in (["date", "A", "B"], ["2024-01-11", number, "2"])]
-    assert read(saved(tmp_path, ["Rates; daily", *rows])).values.tolist() == [[1.085, 2]]
+@pytest.mark.parametrize("separator", "\t|;")
+@pytest.mark.parametrize(("cell", "point", "comma"), [("1.085", 1.085, 1085), ("99,875", 99875, 99.875)])
+def test_three_digits_after_every_mark_need_the_decimal_option(tmp_path, separator, cell, point, comma):
+    path = saved(tmp_path, [f"date{separator}A", f"2024-01-11{separator}{cell}"])
+    with pytest.raises(ValueError, match=r"line 2.*ambiguous.*decimal="):
+        read(path)
+    assert [read(path, decimal=mark).values.item() for mark in ".,"] == [point, comma]
 
 
-@pytest.mark.parametrize("cells", [("1,085", "1", "2"), ("99,875", "100", "100,125")])
-def test_decimal_commas_beside_whole_numbers_of_their_size(tmp_path, cells):
-    rows = [f"2024-01-1{i};{cell};990" for i, cell in enumerate(cells)]
-    values = read(saved(tmp_path, ["date;A;B", *rows])).values
-    assert values[:, 0].tolist() == [float(cell.replace(",", ".")) for cell in cells]
+def test_between_commas_a_point_is_decimal_unless_told_otherwise(tmp_path):
+    path = saved(tmp_path, [HEADER, "2024-01-11,1.085,2"])
+    assert [read(path, decimal=mark).values[0, 0] for mark in (None, ",")] == [1.085, 1085]
+    with pytest.raises(ValueError, match=r"'1200.5'.*decimal mark is ','"):
+        read(saved(tmp_path, lines()), decimal=",")
+
+
+@pytest.mark.parametrize(
+    ("written", "date_format", "expected"),
+    [
+        (["01/02/2024", "01/03/2024"], "%d/%m/%Y", ["2024-02-01", "2024-03-01"]),
+        (["01/02/2024", "01/03/2024"], "%m/%d/%Y", ["2024-01-02", "2024-01-03"]),
+        (["15/01/24", "13/01/24", "14/01/24"], "%d/%m/%y", ["2024-01-13", "2024-01-14", "2024-01-15"]),
+        (["24.01.10", "24.01.11"], "%y.%m.%d", ["2024-01-10", "2024-01-11"]),
+        ([202401, 202402], "%Y%m", ["2024-01-01", "2024-02-01"]),
+        (["2024-11-03 01:00-04:00", "2024-11-03 01:00-05:00"], "%Y-%m-%d %H:%M%z", ["2024-11-03T05", "2024-11-03T06"]),
+    ],
+)
+def test_ambiguous_dates_need_a_format(written, date_format, expected):
+    frame = pd.DataFrame({"A": 7.5}, written)
+    with pytest.raises(ValueError, match=r"row 0, column ''.*date_format"):
+        read(frame)
+    assert np.array_equal(read(frame, date_format=date_format).times, np.array(expected, "datetime64[us]"))
+    with pytest.raises(ValueError, match=r"row 0.*does not fit date_format"):
+        read(frame, date_format="%B %Y")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["Nestlé", "Ørsted", "São Paulo", "L\u2019Oréal, €", "Größe", "Škoda", "Å"])
+def test_names_survive_their_encoding(tmp_path, encoding, name):
+    content = "\r\n".join(["Prices, daily, 2024", *lines(number=comma, separator=";", header=("date", name, "B, €"))])
+    _, names, values = read(saved(tmp_path, content.encode(encoding)))
+    assert names == [name, "B, €"] and np.array_equal(values, PRICES)
+
+
+def test_commas_in_names_and_title_do_not_separate(tmp_path):
+    rows = lines(number=comma, separator=";", header=("date", "A, EUR", "B, EUR"))
+    assert read(saved(tmp_path, ["Prices, daily, 2024", *rows])).names == ["A, EUR", "B, EUR"]
+    tagged = [HEADER + ",tags", *(row + ",x;y" for row in ROWS)]
+    assert np.array_equal(read(saved(tmp_path, tagged), ["A", "B"]).values, PRICES)
+
+
+def test_workbooks(tmp_path):
+    path, frame = tmp_path / "prices.xlsx", pd.DataFrame(PRICES, DAYS, ["A", "B"])
+    frame.to_excel(path, startrow=2, startcol=1)
+    assert_clean(path)
+    pd.DataFrame({"A": [1.085, 990]}, DAYS[:2]).to_excel(path)
+    assert read(path).values.tolist() == [[1.085], [990]]
+    download(["A", "B"]).to_excel(path)
+    assert read(path, "Close").names == ["A", "B"] and np.array_equal(read(path, "Close").values, PRICES + 2)
+    frame.assign(B=[1, 2, "#N/A", 4]).to_excel(path, startrow=2)
+    with pytest.raises(ValueError, match=r"row 6 .*'B'"):
+        read(path)
+    with pd.ExcelWriter(path) as book:
+        frame.to_excel(book, sheet_name="old")
+        frame.to_excel(book, sheet_name="new")
+    with pytest.raises(ValueError, match=r"one sheet.*'old', 'new'"):
+        read(path)
+
+
+def test_a_damaged_gzip_is_refused(tmp_path):
+    packed = gzip.compress("\n".join(lines()).encode(), 0)
+    for damaged in (packed.replace(b"1210", b"9210"), packed[:-12]):
+        with pytest.raises(ValueError, match="damaged"):
+            read(saved(tmp_path, damaged, "prices.csv.gz"))
+
+
+def download(tickers):
+    closes = pd.DataFrame(PRICES, DAYS.rename("Date"), tickers)
+    fields = {"Open": closes + 1, "Low": closes - 1, "Close": closes + 2, "Adj Close": closes, "Volume": closes * 0}
+    return pd.concat(fields, axis=1, names=["Price", "Ticker"])
+
+
+@pytest.mark.parametrize("tickers", [["OAK", "7203"], ["LOW", "OPEN"]])
+def test_a_download_plays_only_the_field_chosen(tmp_path, tickers):
+    frame = download(tickers)
+    frame.to_csv(tmp_path / "fields.csv")
+    frame.swaplevel(axis=1).to_csv(tmp_path / "tickers.csv")
+    frame.to_parquet(tmp_path / "fields.parquet")
+    for data in (frame, frame.swaplevel(axis=1), frame.reset_index(), *tmp_path.iterdir()):
+        with pytest.raises(ValueError, match=r'[23] header rows.*columns="Adj Close"'):
+            read(data)
+        _, names, values = read(data, "Adj Close")
+        assert names == tickers and np.array_equal(values, PRICES)
+    assert read(frame["Close"]).names == tickers
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Open,High,Low,Close,Adj Close,Volume",
+        "Close,Adj Close",
+        "High,Low",
+        "Close/Last,Open",
+        "Price,Change",
+        "1. open,4. close",
+        "OAK.Open,OAK.Adjusted",
+        "Close_OAK,Close_ELM,Volume_OAK",
+        "openPrice,closePrice",
+        "Kurs,Volumen",
+        "Tageshoch,Schlusskurs",
+        "o,h,l,c",
+    ],
+)
+def test_the_fields_of_a_quote_are_no_assets(header):
+    frame = pd.DataFrame(dict.fromkeys(header.split(","), PRICES[:, 0]), DAYS)
+    with pytest.raises(ValueError, match=r"fields of a quote.*columns="):
+        read(frame)
+    assert np.array_equal(read(frame, frame.columns[-1:]).values, PRICES[:, :1])
+
+
+@pytest.mark.parametrize("header", ["LOW,OPEN,AAPL", "High Beta,Low Beta,Low Vol", "OAK Close,ELM Close", "Index,NOK"])
+def test_names_that_only_look_like_fields(header):
+    names = header.split(",")
+    assert read(pd.DataFrame(dict.fromkeys(names, PRICES[:, 0]), DAYS)).names == names
+
+
+@pytest.mark.parametrize("columns", [None, "Close"])
+def test_a_row_for_each_ticker_is_refused(columns):
+    long = download(["OAK", "ELM"]).stack(future_stack=True).reset_index()
+    for frame in (
+        long,
+        long.iloc[[0, 2, 5, 7]],
+        long.rename(columns={"Ticker": "Papier"})[["Date", "Papier", "Close"]],
+    ):
+        with pytest.raises(ValueError, match="pivot"):
+            read(frame, columns)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("id", [7, 3, 9, 12]), ("RowID", [70, 30, 90, 12]), ("n", [2, 1, 4, 3]), ("k", np.arange(30) ** 2 + 500)],
+)
+def test_an_id_is_no_asset_unless_listed(name, cells):
+    frame = pd.DataFrame({name: cells, "A": 7.5}, pd.date_range("2024-01-01", periods=len(cells)))
+    with pytest.raises(ValueError, match=f"'{name}' of the frame looks like an id.*columns="):
+        read(frame)
+    assert read(frame, "a").names == ["A"] and read(frame, ["A", name]).names == ["A", name]
+
+
+def test_columns_that_are_not_listed_may_hold_anything(tmp_path):
+    path = saved(tmp_path, [HEADER + ",note,note,Total", *(row + ",ok,,1" for row in ROWS)])
+    assert np.array_equal(read(path, ["B", "A"]).values, PRICES[:, ::-1])
+    with pytest.raises(ValueError, match="needs a column named 'C'"):
+        read(path, ["A", "C"])
 
 
 def test_a_frames_text_may_be_ambiguous_but_not_its_numbers():
@@ -167,7 +319,7 @@ def test_a_frames_text_may_be_ambiguous_but_not_its_numbers():
     ("written", "expected"),
     [
         (["01.11.23", "01.12.23", "01.01.24"], ["2023-11-01", "2023-12-01", "2024-01-01"]),
-        (["2024-11-03 01:00-04:00", "2024-11-03 01:00-05:00"], ["2024-11-03T05", "2024-11-03T06"]),
+        (["2024-11-03 01:00:00-04:00", "2024-11-03 01:00:00-05:00"], ["2024-11-03T05", "2024-11-03T06"]),
     ],
 )
 def test_dates_that_only_look_ambiguous(written, expected):

@@ -2,6 +2,9 @@
 
 import io
 import json
+import os
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -28,7 +31,7 @@ HEADER, *ROWS = CSV.splitlines()
 
 
 def trace(folder, text=CSV, **options):
-    (folder / "trace.csv").write_text(text if isinstance(text, str) else "\n".join(text))
+    (folder / "trace.csv").write_text(text if isinstance(text, str) else "\n".join(text), "utf-8")
     return mc.make_env(TRACE, data=str(folder / "trace.csv"), **options)
 
 
@@ -75,9 +78,38 @@ def test_extra_columns_are_no_experts():
     assert mc.make_env(TRACE, data=frame.reset_index()).problem.action_names == ("east", "west")
     for name in ("Total", "index"):
         extended = frame.assign(**{name: [4, 220, 2, 4, 210, 1]})
-        with pytest.raises(ValueError, match=f"without the column '{name}'"):
+        with pytest.raises(ValueError, match=f"'{name}' of the frame looks like"):
             mc.make_env(TRACE, data=extended)
         assert mc.make_env(TRACE, data=extended, action_names=["east", "west", name]).problem.dim == 3
+
+
+@pytest.mark.parametrize("cells", [range(1, 10), np.repeat([0, 1, 2], 3)])
+def test_a_counter_of_rows_or_rounds_is_no_expert(cells):
+    frame = pd.read_csv(io.StringIO(CSV + "3,cost,1,1,\n3,latency,1,1,0\n3,errors,1,1,0\n")).assign(step=cells)
+    with pytest.raises(ValueError, match=r"'step'.*counter.*columns="):
+        mc.make_env(TRACE, data=frame)
+    assert mc.make_env(TRACE, data=frame, columns=["east", "west"]).g[:2].tolist() == G
+
+
+def test_reading_options_reach_the_command_line_and_sweeps(tmp_path):
+    path = tmp_path / "trace.csv"
+    rows = ["01/02/2024;cost;1,500;x", "01/02/2024;g;0;x", "02/01/2024;cost;2,250;x", "02/01/2024;g;0;x"]
+    path.write_text("\n".join(["date;function;a;note", *rows]))
+    options = {"data": str(path), "decimal": ",", "date_format": "%d/%m/%Y", "columns": "a", "horizon": 1}
+    words = [word for name, value in options.items() for word in ("--set", f"{name}={value}")]
+    printed = CliRunner().invoke(app, ["run", TRACE, *words, "--agent", "uniform", "--json"]).stdout
+    spec = {"seeds": 1, "envs": [{"id": TRACE, "options": options}], "agents": [{"id": "uniform"}]}
+    [row] = mc.sweep(spec, tmp_path / "results", progress=False).itertuples()
+    assert json.loads(printed)["runs"][0]["total_loss"] == row.total_loss == 2.25
+    with pytest.raises(ValueError, match="leave them out"):
+        mc.make_env(TRACE, f=F, g=G, columns=["east"])
+
+
+def test_a_table_reaches_a_pipe_that_lacks_its_letters(tmp_path):
+    trace(tmp_path, CSV.replace("latency", "opóźnienie"))
+    words = [sys.executable, "-m", "mccoco_gym", "run", TRACE, "--set", f"data={tmp_path}/trace.csv", "--agent=uniform"]
+    done = subprocess.run(words, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert "opó\\u017anienie" in done.stdout.decode("cp1252")
 
 
 def test_options_go_with_a_table(tmp_path):

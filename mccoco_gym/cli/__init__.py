@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -26,6 +27,8 @@ def main() -> None:
     sys.path.append(os.getcwd())  # For "my_module:MyAgent"; last, so that no local file shadows a library.
     # Imports make many lasting objects, and searching them often for garbage slows a short command.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe's encoding may lack the letters of a name.
     try:
         app()
     except (ValueError, OSError) as error:
