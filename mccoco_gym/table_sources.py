@@ -119,14 +119,15 @@ def _text(path: Path) -> tuple[str, bool]:
 
     packed = path.suffix.lower() == ".gz"
     raw = _unpacked(path) if packed else path.read_bytes()
-    encoding = str(chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)["encoding"]).lower()
+    telling = 2**12 if raw.isascii() else len(raw)  # The only accent may be in the last row.
+    encoding = str(chardet.detect(raw, max_bytes=telling, include_encodings=_ENCODINGS)["encoding"]).lower()
     try:
         text = raw.decode(encoding)
     except (UnicodeError, LookupError):
         raise ValueError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8") from None
     if "\r" in text and (re.search(r"\r(?!\n)", text) or re.search(r"\n(?<!\r\n)", text)):
         return text.replace("\r\n", "\n").replace("\r", "\n"), False
-    return text, encoding == "utf-8" and not packed
+    return text, encoding in ("ascii", "utf-8") and not packed
 
 
 def line_of(path: Path, row: int) -> int:

@@ -197,6 +197,11 @@ def test_names_survive_their_encoding(tmp_path, encoding, name):
     assert names == [name, "B, €"] and np.array_equal(values, PRICES)
 
 
+def test_an_accent_in_the_last_of_many_rows(tmp_path):
+    rows = [HEADER, *(f"{day},1.5,2" for day in np.datetime64("1900-01-01") + np.arange(25_000)), "2024-01-11,£7,2"]
+    assert read(saved(tmp_path, "\n".join(rows).encode("cp1252"))).values[-1, 0] == 7
+
+
 def test_commas_in_names_and_title_do_not_separate(tmp_path):
     rows = lines(number=comma, separator=";", header=("date", "A, EUR", "B, EUR"))
     assert read(saved(tmp_path, ["Prices, daily, 2024", *rows])).names == ["A, EUR", "B, EUR"]
