@@ -244,8 +244,7 @@ def _is_words(row: list[str]) -> bool:
 
 
 def _trimmed(cells: Any) -> Any:
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if not is_text(cells):

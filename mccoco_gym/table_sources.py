@@ -1,18 +1,18 @@
 """The raw cells of a CSV file, a workbook, a Parquet file or a data frame, as Arrow columns."""
 
-import glob
 import gzip
 import os
 import re
-import tempfile
 import zlib
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv
 
 from mccoco_gym import checks
 
@@ -21,13 +21,8 @@ MAX_CELLS = 5 * 10**7
 MAX_COLUMNS = 10**4
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 """Offered more, a detector takes Western names in a short file for those of other alphabets."""
-_QUOTED = r'(?<![^,;\t|\n ])"[^"]*+(?:""[^"]*+)*+"'
-_ROW = re.compile(rf'(?:[^\r\n"]++|{_QUOTED}|")++')
-_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-_READ = """from read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false, quote = '"', escape = '"',
-    compression = 'none', null_padding = true, parallel = false, hive_partitioning = false,
-    store_rejects = true, rejects_limit = 1)"""
-"""Every cell of every row as text, so that nothing is dropped or converted before it is checked."""
+_QUOTED = rb'(?<![^,;\t|\r\n ])"[^"]*+(?:""[^"]*+)*+"'
+_ROW = re.compile(rb'(?:[^\r\n"]++|%b|")++' % _QUOTED)
 
 
 def local_file(data: Any) -> Path:
@@ -113,71 +108,91 @@ def _unpacked(path: Path) -> bytes:
     return raw
 
 
-def _text(path: Path) -> tuple[str, bool]:
-    """A file's text with one kind of line end, and whether the file already holds just that in UTF-8."""
+def _utf8(path: Path) -> bytes:
     import chardet
 
-    packed = path.suffix.lower() == ".gz"
-    raw = _unpacked(path) if packed else path.read_bytes()
+    raw = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
     telling = 2**12 if raw.isascii() else len(raw)  # The only accent may be in the last row.
-    encoding = str(chardet.detect(raw, max_bytes=telling, include_encodings=_ENCODINGS)["encoding"]).lower()
+    encoding = str(chardet.detect(raw, max_bytes=telling, include_encodings=_ENCODINGS)["encoding"])
     try:
-        text = raw.decode(encoding)
+        return raw if encoding == "utf-8" else raw.decode(encoding).encode()
     except (UnicodeError, LookupError):
         raise ValueError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8") from None
-    if "\r" in text and (re.search(r"\r(?!\n)", text) or re.search(r"\n(?<!\r\n)", text)):
-        return text.replace("\r\n", "\n").replace("\r", "\n"), False
-    return text, encoding in ("ascii", "utf-8") and not packed
+
+
+def _line_at(text: bytes, place: int) -> int:
+    return text.count(b"\n", 0, place) + text.count(b"\r", 0, place) - text.count(b"\r\n", 0, place) + 1
 
 
 def line_of(path: Path, row: int) -> int:
     """The line on which a row of `from_csv` begins. Blank lines are no rows, and a quoted cell may span lines."""
-    text = _text(path)[0]
-    return text.count("\n", 0, [0, *(match.start() for match in islice(_ROW.finditer(text), row + 1))][-1]) + 1
+    text = _utf8(path)
+    return _line_at(text, max(match.start() for match in islice(_ROW.finditer(text), row + 1)))
 
 
-def _dialect(text: str) -> tuple[str, int]:
+def _dialect(text: bytes) -> tuple[str, int]:
     """The separator that parts the most rows alike, and the most cells in a row. A tie goes against the comma."""
-    rows = [re.sub(_QUOTED, "", match[0]) for match in islice(_ROW.finditer(text), 100)]
+    rows = [re.sub(_QUOTED, b"", match[0]).decode("latin-1") for match in islice(_ROW.finditer(text), 100)]
     # A title has no vote: the count starts one row above the first with a mark between digits.
     first = next((i for i, row in enumerate(rows) if re.search(r"\d[\t;|,]\d", row)), 0)
     votes = {mark: Counter(row.count(mark) for row in rows[max(first - 1, 0) :] if mark in row) for mark in "\t;|,"}
     separator = max(votes, key=lambda mark: max(votes[mark].values(), default=0))
-    return separator, max([1, *(row.count(separator) for row in rows)]) + 1
+    return separator, max((row.count(separator) for row in rows), default=0) + 1
 
 
-def _refuse_open_quote(path: Path, text: str, separator: str) -> None:
-    """DuckDB would drop the rest of the file without a word."""
-    inside_cell = rf'(?:(?<=[^{separator}\n ])|(?<=[^{separator}\n] ))"'
-    closed = re.match(rf'(?:[^"]++|{inside_cell}|{_QUOTED})*+', text) if '"' in text else None
+def _well_quoted(path: Path, text: bytes, separator: bytes) -> bytes:
+    """Without spaces before quoted cells. An unclosed quote is refused, as it would swallow the rows after it."""
+    if b'"' not in text:
+        return text
+    inner = rb"[^%b\r\n]" % separator
+    quoted = rb'(?<!%b)"[^"]*+(?:""[^"]*+)*+" *+(?!%b)' % (inner, inner)
+    if b' "' in text:
+        text = re.sub(rb'(%b)|(?<!%b) ++("[^"]*+(?:""[^"]*+)*+")' % (quoted, inner), rb"\1\2", text)
+    closed = re.match(rb'(?:[^"]++|%b|(?<=%b)")*+' % (quoted, inner), text)
     if closed and closed.end() < len(text):
-        line = text.count("\n", 0, closed.end()) + 1
-        raise ValueError(f"{path.name}, line {line}: a quote is never closed; close or remove it")
+        line = _line_at(text, closed.end())
+        raise ValueError(f"{path.name}, line {line}: a quote is not closed at the end of its cell; close or remove it")
+    return text
+
+
+def _parsed(text: bytes, separator: str, width: int, ragged: list[Any]) -> Any:
+    """The rows of `width` cells, all as text. The others are added to `ragged`."""
+
+    def set_aside(row: Any) -> str:
+        ragged.append(row)
+        return "skip"
+
+    names = list(map(str, range(width)))
+    return csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(use_threads=False, block_size=2**23, column_names=names),
+        csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+
+
+def _fitted(path: Path, row: Any, separator: str) -> str:
+    """A ragged row, with empty cells added or removed at its end."""
+    extra: int = row.actual_columns - row.expected_columns
+    if not row.text.endswith(separator * extra):
+        line = line_of(path, row.number - 1)
+        raise ValueError(f"{path.name}, line {line} has more cells than the header; remove the extra ones")
+    return str(row.text).removesuffix(separator * extra) + separator * -extra
 
 
 def from_csv(path: Path) -> tuple[str, list[Any]]:
-    """A text file's separator, and its cells as text."""
-    import duckdb
-
-    text, is_ready = _text(path)
-    advice = "Save it as CSV, with every quote closed and no row longer than the header"
+    """A text file's separator, and its cells as text. A short row, such as a title, ends in empty cells."""
+    text, ragged = _utf8(path), list[Any]()
     separator, width = _dialect(text)
     _check_size(path, 0, width)
-    _refuse_open_quote(path, text, separator)
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as connection:
-        source = path if is_ready else Path(folder, "table.csv")  # DuckDB reads only files, and only UTF-8.
-        if not is_ready:
-            source.write_text(text, "utf-8", newline="")
-        del text
-        try:
-            columns = dict.fromkeys(map(str, range(width)), "varchar")
-            rows = connection.sql(_READ, params=[glob.escape(str(source)), separator, columns])
-            cells = pa.table(rows.limit(MAX_CELLS // width + 1))
-            rejected = connection.execute("select line, error_message from reject_errors order by line").fetchone()
-        except duckdb.Error as error:
-            problem = str(error).splitlines()[0].rstrip(".")
-            raise ValueError(f"{path.name} cannot be read: {problem}. {advice}") from None
-    if rejected:
-        raise ValueError(f"{path.name}, line {rejected[0]}: {rejected[1].rstrip('.')}. {advice}")
-    _check_size(path, *cells.shape)
+    try:
+        cells = _parsed(_well_quoted(path, text, separator.encode()) or b"\n", separator, width, ragged)
+        _check_size(path, len(cells) + len(ragged), width)
+        if ragged:
+            padded = "".join(_fitted(path, row, separator) + "\n" for row in ragged)
+            places = [row.number - 1 for row in ragged]
+            order = np.append(np.delete(np.arange(len(cells) + len(places)), places), places).argsort(kind="stable")
+            cells = pa.concat_tables([cells, _parsed(padded.encode(), separator, width, [])]).take(order)
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{path.name} cannot be read: {error}. Save it as CSV in UTF-8") from None
     return separator, list(cells.columns)

@@ -49,6 +49,7 @@ SAME = {
     "thousands commas": lines(number=lambda value: f'"${value:,}"'),
     "thousands points": lines(number=lambda value: f"{value:_}".translate(str.maketrans("_.", ".,")), separator=";"),
     "thousands spaces": lines(number=lambda value: comma(f"{value:_}\xa0€").replace("_", "\u202f"), separator=";"),
+    "spaces before quotes": lines(number=lambda value: f' "{value:,}" '),
     "exponents": lines(number="{:E}".format),
     "spaces": lines(separator=" , "),
     "mark and Windows ends": "\ufeff" + "\r\n".join(lines()),
@@ -195,6 +196,12 @@ def test_names_survive_their_encoding(tmp_path, encoding, name):
     content = "\r\n".join(["Prices, daily, 2024", *lines(number=comma, separator=";", header=("date", name, "B, €"))])
     _, names, values = read(saved(tmp_path, content.encode(encoding)))
     assert names == [name, "B, €"] and np.array_equal(values, PRICES)
+
+
+def test_short_rows_keep_their_places(tmp_path):
+    rows = ["Title", "", HEADER + ",note", *(f"{day},{i + 1}.5,2" + ",x" * (i % 3 > 0) for i, day in enumerate(DAYS))]
+    cells = price_table(saved(tmp_path, rows)).columns
+    assert cells[1].to_pylist() == ["1.5", "2.5", "3.5", "4.5"] and cells[3].to_pylist() == [None, "x", "x", None]
 
 
 def test_an_accent_in_the_last_of_many_rows(tmp_path):
