@@ -14,7 +14,7 @@ from mccoco_gym.agent import Agent
 from mccoco_gym.agent_registry import make_agent, problem_of
 from mccoco_gym.problem import Problem
 from mccoco_gym.result import Result
-from mccoco_gym.runner import run_many
+from mccoco_gym.runner import run_many, seed_matters
 
 _FIELDS = (
     "seed rounds regret max_ccv total_ccv max_excess feasible dynamic_regret total_loss ccv excess comparator seconds"
@@ -86,7 +86,7 @@ def compare(
 ) -> Comparison:
     """Play agents on the same episodes. Print the answer for its table.
 
-    Where the seed changes neither the episode nor an agent's play, that agent has one run, so that a
+    Where both the env and an agent declare `seed_dependent = False`, that agent has one run, so that a
     fixed trace never poses as many samples.
 
     Args:
@@ -103,24 +103,19 @@ def compare(
     players = _labelled(agents, problem)
     episodes = list(seeds if isinstance(seeds, Iterable) else range(checks.integer("seeds", seeds)))
     checks.names("seeds", episodes, max(len(episodes), 1))
-    fixed = not getattr(base, "seed_dependent", True)
 
     results: dict[str, list[Result]] = {label: [] for label in players}
     playing = dict(players)
     report = progress or (lambda runs: None)
     for seed in episodes:
-        outcomes = run_many(env, list(playing.values()), seed, progress=lambda n: report(n / (problem.horizon or 1)))
         report(len(players) - len(playing))
-        for label, outcome in zip(list(playing), outcomes, strict=True):
-            if isinstance(outcome, Exception):
-                raise outcome
-            if fixed and env is base and len(results[label]) == 1 and _same(results[label][0], outcome):
-                del playing[label]
-            else:
+        if playing:
+            outcomes = run_many(env, [*playing.values()], seed, progress=lambda n: report(n / (problem.horizon or 1)))
+            for label, outcome in zip(playing, outcomes, strict=True):
+                if isinstance(outcome, Exception):
+                    raise outcome
                 results[label].append(outcome)
-    for runs in results.values():  # A wrapper may be random, so only all the seeds show that it changed nothing.
-        if fixed and all(_same(runs[0], run) for run in runs[1:]):
-            del runs[1:]
+        playing = {label: agent for label, agent in playing.items() if seed_matters(env, agent)}
     return Comparison(base.spec.id if base.spec else type(base).__name__, problem, players, results)
 
 
@@ -130,8 +125,3 @@ def _labelled(agents: Any, problem: Problem) -> dict[str, Agent]:
     made = [make_agent(agent, problem) if isinstance(agent, str) else agent for agent in agents]
     labels = checks.names("agents", [repr(agent).removesuffix("()") for agent in made], len(made))
     return dict(zip(labels, made, strict=True))
-
-
-def _same(first: Result, second: Result) -> bool:
-    totals = (first.rounds, first.total_loss) == (second.rounds, second.total_loss)
-    return totals and np.array_equal(first.curves.ccv, second.curves.ccv)

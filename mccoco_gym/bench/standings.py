@@ -220,7 +220,8 @@ class Standings:
         for scenario, cells in self.curves(entry).items():
             if seeds := sorted(set(self.seeds).intersection(*(cell.seeds for cell in cells))):
                 scores = np.column_stack([cell.scores[np.isin(cell.seeds, seeds)] for cell in cells])
-                horizons, varies = [cell.case.options["horizon"] for cell in cells], cells[0].seed_dependent
+                horizons = [cell.case.options["horizon"] for cell in cells]
+                varies = any(cell.seed_dependent for cell in cells)
                 slopes[scenario] = loglog_slope(horizons, scores, seed_dependent=varies)
         return slopes
 
@@ -236,6 +237,6 @@ def _cells(case: Case, entry: str, setting: str, tuned: bool, runs: list[Any]) -
             tuned=tuned,
             seeds=tuple(row.seed for row in rows),
             parts=np.array([score_parts(row) for row in rows]),
-            seed_dependent=rows[0].seed_dependent,
+            seed_dependent=any(row.seed_dependent for row in rows),
             ignores_benchmark=rows[0].ignores_benchmark,
         )
