@@ -58,7 +58,7 @@ if TYPE_CHECKING:
     from mccoco_gym.scoreboard import Scoreboard as Scoreboard
 
 IMPORTED_AT = time.time()
-"""A sweep refuses package files edited after this, since the code in memory may be older."""
+"""A sweep refuses loaded code that changed on the disk after this, since the code in memory may be older."""
 
 _MODULES = {
     "bench.trace_export": ["export_trace"],

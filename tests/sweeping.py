@@ -39,8 +39,8 @@ class Leaning(mc.Agent):
         global started
         self.rng, self.struck = np.random.default_rng(seed), self.fault if seed == mc.agent_seed(self.at) else None
         started += seed is not None
-        if "HANG_AFTER" in os.environ and started > int(os.environ["HANG_AFTER"]):
-            Path(os.environ["HUNG"], str(os.getpid())).touch()
+        if started > 2 and os.path.isdir("hung"):
+            Path("hung", str(os.getpid())).touch()
             time.sleep(600)
 
     def act(self):

@@ -256,7 +256,7 @@ def test_the_overview_says_the_rounds_played(folder):
 
 def test_long_names_stay_distinct_in_figures(folder):
     names = [f"service level agreement for customer number {k} in the far western region" for k in range(3)]
-    results = mc.load_results(folder).query("env_label == 'own' and status == 'ok'")
+    results = mc.load_results(folder).query("env_label == 'own' and status == 'ok'").assign(ignores_benchmark=False)
     results["agent_label"] = [names[i] for i in results["agent_label"].factorize()[0]]
     group = samples(results.assign(constraint_names=[names] * len(results), action_names=[names[:2]] * len(results)))
     heat, bars = report_figures.heat_map(group).axes[0], report_figures.comparator_figure(group[0]).axes[0]

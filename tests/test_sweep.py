@@ -7,11 +7,13 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
 import mccoco_gym as mc
-from mccoco_gym.bench import sweep_progress, sweep_task
+from mccoco_gym.bench import parts, sweep_progress, sweep_task
 from mccoco_gym.cli import app
 from tests.sweeping import EXPERTS, assert_same_runs, spec, sweep, users_folder
 
@@ -77,18 +79,37 @@ def test_only_a_seed_that_matters_makes_samples(tmp_path, seeds):
     assert frame["seed_dependent"].tolist() == [False] * seeds + [True] * 2 * seeds
 
 
-def test_randomness_late_in_a_fixed_episode_makes_samples(tmp_path):
-    class Late(mc.Agent):
+@pytest.mark.parametrize("declared", [True, False])
+def test_declarations_and_not_scores_say_whether_the_seed_matters(tmp_path, declared):
+    class Odd(mc.Agent):
+        """Its runs differ exactly where it declares that they do not."""
+
+        seed_dependent = declared
+
         def reset(self, seed=None):
-            self.t, self.rng = 0, np.random.default_rng(seed)
+            self.x = np.array([0.5, 0.5]) if declared else np.random.default_rng(seed).dirichlet([1, 1])
 
         def act(self):
-            return self.rng.dirichlet([1, 1]) if self.t == 39 else np.array([0.5, 0.5])
+            return self.x
 
         def observe(self, obs):
-            self.t += 1
+            pass
 
-    assert sweep(spec({"id": Late}, env=TRACE), tmp_path)["seed_dependent"].all()
+    frame = sweep(spec({"id": Odd}, env=TRACE), tmp_path)
+    assert frame["seed_dependent"].tolist() == [declared] * 3
+    assert mc.summarise(frame)["seeds"].tolist() == [3 if declared else 1]
+
+
+def test_rows_of_format_1_that_scored_differently_stay_samples(tmp_path):
+    old = shutil.copytree(VERSION_1, tmp_path / "old")
+    [part] = parts.paths(old)
+    table = pq.read_table(part)
+    losses = pa.array(np.arange(len(table), dtype=float), mask=table["total_loss"].is_null().to_numpy())
+    pq.write_table(table.set_column(table.column_names.index("total_loss"), "total_loss", losses), part)
+    assert mc.load_results(old)["seed_dependent"][:2].all()
+    sweep(spec("hedge"), old)
+    parts.merge(parts.paths(old), part.with_name("000000099.parquet"))
+    assert mc.load_results(old)["seed_dependent"][:2].all()
 
 
 def test_a_wrapper_is_honoured_and_remembers_no_other_run(tmp_path, monkeypatch):
@@ -257,7 +278,7 @@ def test_format_version_1_is_read():
     np.testing.assert_array_equal(curves["max_ccv"][1], curves["rounds"][1] / 2)
 
 
-def test_format_version_1_is_written_and_can_be_added_to(tmp_path):
+def test_format_version_1_can_be_added_to(tmp_path):
     old = shutil.copytree(VERSION_1, tmp_path / "old")
     sweep(spec("hedge"), old)
     assert len(mc.load_results(old)) == 9
@@ -272,8 +293,8 @@ def test_a_folder_that_cannot_be_trusted_is_refused(tmp_path):
     part.write_bytes(part.read_bytes()[:-100])
     with pytest.raises(ValueError, match=f"{part.name}.*Remove it"):
         mc.load_results(out)
-    (out / "sweep.json").write_text('{"format": 2}')
+    (out / "sweep.json").write_text('{"format": 3}')
     for use in (mc.load_results, lambda out: sweep(spec("mc1"), out)):
-        with pytest.raises(ValueError, match="has format 2"):
+        with pytest.raises(ValueError, match="has format 3"):
             use(out)
-    assert (out / "sweep.json").read_text() == '{"format": 2}'
+    assert (out / "sweep.json").read_text() == '{"format": 3}'

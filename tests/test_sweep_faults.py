@@ -33,7 +33,7 @@ def test_kill_9_and_a_second_sweep(tmp_path, monkeypatch):
     hung.mkdir()
     sweep(toml, tmp_path / "serial")
     command = ("mccoco_gym", "sweep", toml, "--out", out, "--jobs", 2)
-    with process(*command, cwd=tmp_path, stderr=subprocess.PIPE, HANG_AFTER=2, HUNG=hung) as first:
+    with process(*command, cwd=tmp_path, stderr=subprocess.PIPE) as first:
         wait_for(lambda: len(list(hung.iterdir())) == 2 and len(mc.load_results(out)))
         with monkeypatch.context() as patch, pytest.raises(ValueError, match="another sweep is writing"):
             patch.setattr(store, "_LOCK_SECONDS", 0)
@@ -164,7 +164,7 @@ def test_a_cluster_with_no_shared_disk_loses_a_worker(tmp_path):
         with process(*command, cwd=tmp_path, stderr=subprocess.PIPE) as coordinator:
             assert any("Waiting for a worker" in line for line in coordinator.stderr)
             shutil.rmtree(toml.parent)
-            with process(*worker, cwd=far, HANG_AFTER=2, HUNG=hung, TMPDIR=far) as doomed:
+            with process(*worker, cwd=tmp_path, TMPDIR=far) as doomed:
                 wait_for(lambda: list(hung.iterdir()))
                 with process(*worker, cwd=far, TMPDIR=far) as survivor:
                     wait_for(lambda: survivor.pid in pids(out))
@@ -173,3 +173,8 @@ def test_a_cluster_with_no_shared_disk_loses_a_worker(tmp_path):
                     assert coordinator.wait(240) == 0
     assert pids(out) == {doomed.pid, survivor.pid}
     assert_same_runs(out, tmp_path / "serial")
+    stored = finishing_times(out)
+    sweep(users_folder(toml.parent), out)
+    assert finishing_times(out) == stored
+    toml.with_name("my_rates.py").write_text("RATE = 0.2")  # Only the workers imported it.
+    assert sweep(toml, out)["finished"].min() > max(stored.values())

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import mccoco_gym as mc
-from mccoco_gym.bench import digests, sources
-from mccoco_gym.bench.kit import Kit, Workshop
+from mccoco_gym.bench import digests
+from mccoco_gym.bench.recipes import Builder, Payload
 from tests.sweeping import EXPERTS, assert_same_runs, finishing_times, spec, sweep, users_folder
 
 LEANING = "my_module:Leaning"
@@ -50,7 +50,7 @@ def test_only_what_is_new_is_played(tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "replayed"),
     [
-        ("weights.txt", "0.3", "0.4", 24),
+        ("weights.txt", "0.3", "0.4", 72),
         ("costs.txt", "0.5", "0.6", 72),
         ("my_module.py", "[[1, 0, 0]]", "[[0, 1, 0]]", 72),
         ("sweep.toml", "seeds = 24", "seeds=  24", 0),
@@ -62,7 +62,7 @@ def test_a_change_replays_the_runs_that_it_bears_on(tmp_path, file, old, new, re
     edit(toml.with_name(file), old, new)
     after = sweep(toml, tmp_path / "out")
     assert (after["finished"] > before["finished"].max()).sum() == replayed
-    assert len(set(after["total_ccv"]) - set(before["total_ccv"])) >= replayed / 3
+    assert len(set(after["total_ccv"]) - set(before["total_ccv"])) >= replayed // 3
     sweep(toml, tmp_path / "fresh")
     assert_same_runs(tmp_path / "out", tmp_path / "fresh")
 
@@ -239,33 +239,21 @@ def test_arrays_and_objects_count_by_content(tmp_path):
     assert first == same and len({first, wider, key(1)}) == 3 and len(mc.load_results(tmp_path)) == 1
 
 
-def test_a_built_in_agent_depends_on_the_core_and_its_own_imports_only(tmp_path):
-    found = sources.Sources()
-    found.digest(["mccoco_gym.agents.mc1"], tmp_path)
-    reached = {name.removeprefix("mccoco_gym.") for name in found.own}
-    assert {"agents.mc1", "agents.potentials", "scoring", "comparator.search"} <= reached
-    assert not {"agents.recoo", "agent_registry", "envs.experts", "bench"} & reached
-
-
-def test_an_agent_that_makes_others_by_id_depends_on_them(tmp_path):
-    (tmp_path / "outer.py").write_text("import mccoco_gym as mc\ndef inner(p):\n    return mc.make_agent('recoo', p)")
-    found = sources.Sources()
-    found.digest(["outer"], tmp_path)
-    assert "mccoco_gym.agents.recoo" in found.own
-
-
-def test_a_changed_core_makes_every_row_stale(tmp_path, monkeypatch):
+@pytest.mark.parametrize("file", ["search.py", "recoo.py", "adult.csv.gz"])
+def test_a_change_anywhere_in_the_package_makes_every_row_stale(tmp_path, monkeypatch, file):
     before = sweep(spec("mc1", "hedge"), tmp_path)
     of_file = digests.of_file
-    monkeypatch.setattr(digests, "of_file", lambda path: "new" if path.name == "scoring.py" else of_file(path))
+    monkeypatch.setattr(digests, "of_file", lambda path: "new" if Path(path).name == file else of_file(path))
     sweep(spec("mc1"), tmp_path)
     after = mc.load_results(tmp_path)
     assert len(after) == 3 and not after["key"].isin(before["key"]).any()
 
 
 def test_package_code_that_may_differ_from_its_identity_is_refused(tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match=r"another version of mccoco_gym\.scoring"):
-        Workshop(Kit(b"", {}, {"mccoco_gym.scoring": "other"}, []))
+    with pytest.raises(ValueError, match=r"another version of mccoco_gym"):
+        Builder(Payload("", b"", {"mccoco_gym": "other"}, [], {}, (), {}))
+    with pytest.raises(ValueError, match="another version of numpy"):
+        Builder(Payload("", b"", {"numpy": "0.1"}, [], {}, (), {}))
     monkeypatch.setattr(mc, "IMPORTED_AT", -1)
     with pytest.raises(ValueError, match="restart Python"):
         sweep(spec("mc1"), tmp_path)

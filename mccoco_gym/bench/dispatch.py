@@ -2,11 +2,12 @@
 
 import collections
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 
 import numpy as np
 
+from mccoco_gym.bench.reads import Seen
 from mccoco_gym.bench.sweep_task import TASK_SECONDS, Played, Row, Task
 from mccoco_gym.bench.workers import Workers
 from mccoco_gym.checks import Integers
@@ -42,10 +43,11 @@ class Backlog:
         return Task(self.env, list(episodes.items()))
 
 
-def dispatch(backlogs: list[Backlog], workers: Workers) -> Iterator[list[Row]]:
+def dispatch(backlogs: list[Backlog], workers: Workers, note: Callable[[Seen], None]) -> Iterator[list[Row]]:
     """Play everything, and yield the rows of the runs that have just ended, which may be none.
 
-    Each row also has its `seed`, and as `settings` the keys of its env and agent.
+    Each row also has its `seed`, and as `settings` the keys of its env and agent. `note` is first given what
+    their processes read.
     """
     work = _Work(backlogs, workers)
     while work.waiting or work.suspects or work.running:
@@ -54,6 +56,8 @@ def dispatch(backlogs: list[Backlog], workers: Workers) -> Iterator[list[Row]]:
             time.sleep(0.2)
         ended = wait(work.running, 1, FIRST_COMPLETED).done
         sound = {future for future in ended if not future.cancelled() and future.exception() is None}
+        for future in sound:
+            note(future.result().seen)
         yield [row for future in sound for row in work.collect(future)]
         for future in ended - sound:  # Last, since one may end the sweep.
             yield work.collect(future)
@@ -94,7 +98,7 @@ class _Work:
         task = self.running.pop(future)
         runs, alone, self._alone = task.runs(), task is self._alone, None
         try:
-            rows, seconds = future.result()
+            rows, seconds, _ = future.result()
         except CancelledError:
             raise ConnectionError("the scheduler dropped the sweep's tasks") from None
         except self.workers.deaths:

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mccoco_gym.bench import digests
+from mccoco_gym.bench.inputs import Inputs
 
-FORMAT = 1
+FORMAT = 2
+READABLE = (1, 2)
 NAME = "sweep.json"
 
 
@@ -21,7 +23,7 @@ class Setting(NamedTuple):
     Attributes:
         key: The digest of the id, the options, the code and the files' contents.
         options: JSON text.
-        code: The digest of the code alone.
+        code: The digest of the class's definition, this package and the libraries' versions.
         files: The digest of each file that an option names, by its path. A manifest also lists it by its path
             from the results folder, which stays the same when a project is copied or moved with that folder.
     """
@@ -71,27 +73,29 @@ def _digest(*parts: str) -> str:
     return "d" + digests.of_text(*parts)
 
 
-def read(folder: Path) -> list[Pair]:
-    """The pairs of a results folder."""
+def read(folder: Path) -> tuple[list[Pair], dict[str, Inputs]]:
+    """The pairs of a results folder, and the inputs of its sweeps by the token that their rows hold."""
     path = folder / NAME
     if not path.is_file():
         raise ValueError(f"{folder} holds no sweep (it has no {NAME}); give the --out folder of `mccoco sweep`")
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format"] == FORMAT:
+        if stored["format"] in READABLE:
             settings = [Setting(**setting) for setting in stored["settings"]]
-            return [Pair(settings[env], settings[agent]) for env, agent in stored["pairs"]]
+            inputs = {token: Inputs(**record) for token, record in stored.get("inputs", {}).items()}
+            return [Pair(settings[env], settings[agent]) for env, agent in stored["pairs"]], inputs
     except (ValueError, LookupError, TypeError) as error:
         raise ValueError(f"{path} is not the manifest of a sweep ({error!r}); use another folder") from None
     raise ValueError(f"{folder} has format {stored['format']!r}, but this version reads {FORMAT}; upgrade mccoco-gym")
 
 
-def text(pairs: list[Pair]) -> str:
+def text(pairs: list[Pair], inputs: dict[str, Inputs]) -> str:
     """The content of the file."""
     settings = {(setting.key, setting.label): setting for pair in pairs for setting in pair}
     places = {name: i for i, name in enumerate(settings)}
     numbered = [[places[setting.key, setting.label] for setting in pair] for pair in pairs]
-    return json.dumps({"format": FORMAT, "settings": [each._asdict() for each in settings.values()], "pairs": numbered})
+    content = {"format": FORMAT, "settings": [each._asdict() for each in settings.values()], "pairs": numbered}
+    return json.dumps(content | {"inputs": {token: record._asdict() for token, record in inputs.items()}})
 
 
 def updated(stored: list[Pair], planned: Iterable[Pair], folder: Path) -> list[Pair]:

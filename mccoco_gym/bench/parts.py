@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mccoco_gym.bench.manifest import FORMAT
+from mccoco_gym.bench.manifest import FORMAT, READABLE
 from mccoco_gym.files import atomic
 
 FOLDER = "runs"
@@ -34,7 +34,7 @@ _COLUMNS = [
     ("diagnostics", pa.string()),
     ("seconds", pa.float64()),
     ("finished", pa.timestamp("us", "UTC")),
-    ("versions key pair", pa.string()),
+    ("versions key pair inputs", pa.string()),
     ("curve_rounds", pa.list_(pa.int64())),
     ("curve_regret curve_dynamic_regret curve_max_ccv curve_max_excess", _NUMBERS),
 ]
@@ -58,14 +58,18 @@ def write(path: Path, tables: Iterator[pa.Table]) -> None:
 
 
 def groups(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
-    """The row groups of a file."""
+    """The row groups of a file. `inputs` is null in the rows of format 1, and only in those."""
     with path.open("rb") as file:
         try:
             stored = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
-            if (version := (stored.schema_arrow.metadata or {}).get(_VERSION_KEY)) != str(FORMAT).encode():
+            version = (stored.schema_arrow.metadata or {}).get(_VERSION_KEY)
+            if version not in [str(each).encode() for each in READABLE]:
                 raise ValueError(f"its format is {version!r}, not {FORMAT}")
             for i in range(stored.num_row_groups):
-                yield stored.read_row_group(i, columns, use_threads=False)
+                group = stored.read_row_group(i, columns, use_threads=False)
+                if version == b"1":
+                    group = group.append_column("inputs", pa.nulls(len(group), pa.string()))
+                yield group.select(columns or SCHEMA.names)
         except (ValueError, OSError) as error:
             raise ValueError(f"cannot read {path}: {error}. Remove it, and the sweep plays its runs again") from None
 
@@ -95,7 +99,10 @@ def standing(table: pa.Table) -> np.ndarray:
 
 def merge(sources: list[Path], target: Path) -> None:
     """Replace files by one. An interruption leaves some rows in two files, which `standing` allows for."""
-    index = pa.concat_tables(group for path in sources for group in groups(path, ["key", "status", "finished"]))
+    needed = ["key", "inputs", "status", "finished"]
+    index = pa.concat_tables(group for path in sources for group in groups(path, needed))
+    # Rows from other inputs are kept too, for the day that a change is undone.
+    index = index.set_column(0, "key", pc.binary_join_element_wise(index["key"], index["inputs"].fill_null(""), " "))
     kept = np.zeros(len(index), bool)
     kept[standing(index)] = True
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mccoco_gym.bench import manifest, parts
+from mccoco_gym.bench.inputs import Inputs
 from mccoco_gym.bench.manifest import Pair
 from mccoco_gym.checks import Integers
 from mccoco_gym.files import atomic
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 _CURVES = [name for name in parts.SCHEMA.names if name.startswith("curve_")]
 _LABELS = ["env", "env_label", "env_options", "env_digest", "agent", "agent_label", "options"]
 """The columns that come from the manifest."""
-_RESULTS = [*_LABELS, *(name for name in parts.SCHEMA.names if name not in (*_LABELS, *_CURVES, "pair"))]
+_RESULTS = [*_LABELS, *(name for name in parts.SCHEMA.names if name not in (*_LABELS, *_CURVES, "pair", "inputs"))]
 _WITHOUT_PLAY = dict.fromkeys(["ignores_benchmark", "seed_dependent"], False) | {"rounds": 0, "message": ""}
 """Values for empty cells, so that a column's dtype does not depend on whether some run failed."""
 _LOCK_SECONDS = 2
@@ -55,24 +56,26 @@ def results(folder: Path, wanted: Mapping[str, Integers] | None = None) -> "pd.D
     """`load_results`, of the wanted seeds of the wanted pairs."""
     import pandas as pd
 
-    table = current(folder, [*_RESULTS, "pair"], wanted)
+    table = current(folder, [*_RESULTS, "pair", "inputs"], wanted)
     frame = table.to_pandas()
     for name, absent in _WITHOUT_PLAY.items():
         frame[name] = table[name].fill_null(absent).to_pandas()
     frame["feasible"] = table["feasible"].to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-    # A fixed episode on which two seeds scored differently shows that the agent's play depends on the seed.
-    pairs = frame.groupby(frame.pop("pair"), sort=False)
-    varies = pairs[["total_loss", "total_ccv"]].transform("nunique").gt(1).any(axis=1)
-    frame["seed_dependent"] = pairs["seed_dependent"].transform("any") | varies
-    return frame
+    if len(old := frame[frame["inputs"].isna()]):
+        # Format 1 flagged only agents whose opening play varied, and left the rest to this comparison of their runs.
+        pairs = old.groupby("pair", sort=False)
+        varies = pairs[["total_loss", "total_ccv"]].transform("nunique").gt(1).any(axis=1)
+        frame.loc[old.index, "seed_dependent"] = pairs["seed_dependent"].transform("any") | varies
+    return frame.drop(columns=["pair", "inputs"])
 
 
 def current(folder: Path, columns: list[str], wanted: Mapping[str, Integers] | None = None) -> pa.Table:
     """Columns of the rows that stand and are not stale, by pair and seed, with the labels last given."""
-    pairs = {pair.key: pair for pair in manifest.read(folder)}
+    stored, inputs = manifest.read(folder)
+    pairs = {pair.key: pair for pair in stored}
     pairs = pairs if wanted is None else {key: pairs[key] for key in wanted if key in pairs}
-    needed = dict.fromkeys(["key", "pair", "seed", "status", "finished", *columns])
-    table = parts.read(folder, [name for name in needed if name not in _LABELS])
+    needed = dict.fromkeys(["key", "pair", "seed", "status", "finished", "inputs", *columns])
+    table = _fresh(parts.read(folder, [name for name in needed if name not in _LABELS]), inputs)
     places = pc.index_in(table["pair"], pa.array(pairs, pa.string())).fill_null(-1).to_numpy()
     seeds, rows = table["seed"].to_numpy(), parts.standing(table)
     rows = rows[places[rows] >= 0]
@@ -86,6 +89,13 @@ def current(folder: Path, columns: list[str], wanted: Mapping[str, Integers] | N
     return pa.table(
         {name: labels[name].take(places[rows]) if name in _LABELS else table[name].take(rows) for name in columns}
     )
+
+
+def _fresh(table: pa.Table, inputs: Mapping[str, Inputs]) -> pa.Table:
+    """The rows that read nothing, or whose inputs are on record and not stale."""
+    tokens = pa.array([None, "", *(token for token, record in inputs.items() if not record.stale)], pa.string())
+    kept = pc.is_in(table["inputs"], tokens)
+    return table.filter(kept) if pc.all(kept).as_py() is False else table
 
 
 def among(seeds: Integers, ordered: Integers) -> np.ndarray:
@@ -102,7 +112,7 @@ class Writer:
 
     def __init__(self, folder: Path, planned: Mapping[str, Pair]) -> None:
         self.folder, self._planned = folder, planned
-        stored = manifest.read(folder) if (folder / manifest.NAME).exists() else []
+        stored, self._inputs = manifest.read(folder) if (folder / manifest.NAME).exists() else ([], {})
         (folder / parts.FOLDER).mkdir(exist_ok=True)
         for drafts in (f".{manifest.NAME}.*.tmp", f"{parts.FOLDER}/.*.parquet.*.tmp"):
             for draft in folder.glob(drafts):  # What a kill left of an atomic write.
@@ -112,9 +122,22 @@ class Writer:
         self.stale = {pair.key for pair in stored} - {pair.key for pair in self._pairs}
         self._number = max((int(path.stem) for path in parts.paths(folder)), default=0)
 
+    def check(self, planned: Inputs, path: list[str]) -> None:
+        """Find out which earlier sweeps of the planned ids read something that has changed since."""
+        outputs = {os.path.abspath(self.folder)}.union(*(old.outputs(planned.folders) for old in self._inputs.values()))
+        spoilt = []
+        for token, old in self._inputs.items():
+            if set(old.ids) & set(planned.ids) and old.stale == old.unchanged(planned.folders, path, outputs):
+                self._inputs[token], self._changed = old._replace(stale=not old.stale), True
+                if not old.stale:
+                    spoilt.append(token)
+        if spoilt:
+            table = parts.read(self.folder, ["pair", "inputs"])
+            self.stale |= set(table["pair"].filter(pc.is_in(table["inputs"], pa.array(spoilt))).unique().to_pylist())
+
     def finished(self) -> dict[str, Integers]:
         """The sorted seeds of each pair that need no more play. A failed run is tried again."""
-        table = parts.read(self.folder, ["pair", "seed", "status"])
+        table = _fresh(parts.read(self.folder, ["pair", "seed", "status", "inputs"]), self._inputs)
         table = table.filter(pc.not_equal(table["status"], "failed")).sort_by(
             [("pair", "ascending"), ("seed", "ascending")]
         )
@@ -126,7 +149,14 @@ class Writer:
         """Make the planned pairs the folder's current ones, before any row of theirs is added."""
         if self._changed:
             with atomic(self.folder / manifest.NAME) as file:
-                file.write(manifest.text(self._pairs).encode())
+                file.write(manifest.text(self._pairs, self._inputs).encode())
+            self._changed = False
+
+    def record(self, token: str, inputs: Inputs) -> None:
+        """Store what this sweep has read, before any row that depends on it is added."""
+        self._changed = self._inputs.get(token) != inputs
+        self._inputs[token] = inputs._replace(seen=inputs.seen.copy())
+        self.adopt()
 
     def add(self, rows: list[dict[str, Any]]) -> None:
         """Store rows, each of which has its `pair` and `seed`. They are on the disk when this returns."""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from mccoco_gym import checks
 from mccoco_gym.bench import store, sweep_file
 from mccoco_gym.bench.dispatch import Backlog, dispatch
-from mccoco_gym.bench.kit import Workshop
 from mccoco_gym.bench.sweep_file import Spec
 from mccoco_gym.bench.sweep_plan import Plan, plan
 from mccoco_gym.bench.sweep_progress import Reporter
@@ -81,17 +80,19 @@ def fill(
 ) -> Swept:
     """`sweep` without loading the rows. `known_threads` is from `workers.prepare_to_fork`."""
     jobs = _jobs(jobs, scheduler)
-    planned = plan(sweep_file.read(spec))
+    planned = plan(sweep_file.read(spec), out)
     with store.writing(out, planned.pairs) as writer:
+        writer.check(planned.inputs, planned.builder.modules.path)
         backlogs = _backlogs(planned, writer.finished())
         total, pending = sum(map(len, planned.seeds.values())), sum(map(len, backlogs))
-        workshop = _tried(planned, backlogs)
+        _try_envs(planned, backlogs)
         if backlogs and scheduler is not None:
-            workers: Workers = Cluster(planned.kit, scheduler)
+            workers: Workers = Cluster(planned.with_contents(), scheduler)
         elif backlogs and jobs > 1:
-            workers = Processes(workshop, min(jobs, sum(each.most_tasks for each in backlogs)), known_threads or set())
+            count = min(jobs, sum(each.most_tasks for each in backlogs))
+            workers = Processes(planned.builder, count, known_threads or set())
         else:
-            workers = Workers(workshop)
+            workers = Workers(planned.builder)
         with contextlib.closing(workers), Reporter(progress, total, total - pending) as reporter:
             try:
                 _play(planned, backlogs, workers, writer, reporter)
@@ -103,15 +104,22 @@ def fill(
 
 def _play(planned: Plan, backlogs: list[Backlog], workers: Workers, writer: store.Writer, reporter: Reporter) -> None:
     keys = {(pair.env.key, pair.agent.key): key for key, pair in planned.pairs.items()}
+    token = planned.builder.payload.token
     writer.adopt()
     if writer.stale:
-        reporter.say(f"Code, data or options changed: the old rows of {len(writer.stale):,} pair(s) are left out.")
-    for rows in dispatch(backlogs, workers):
+        reporter.say(
+            f"Code, data, libraries or options changed: the old rows of {len(writer.stale):,} pair(s) are left out."
+        )
+    for rows in dispatch(backlogs, workers, planned.note):
         for row in rows:
-            row["pair"] = key = keys[row.pop("settings")]
+            settings = row.pop("settings")
+            row["pair"] = key = keys[settings]
+            row["inputs"] = "" if planned.custom.isdisjoint(settings) else token
             if row["status"] == "failed":
                 reporter.say(f"A run of {planned.pairs[key].agent.id} failed; the sweep goes on.")
         if rows:
+            if planned.custom:
+                writer.record(token, planned.inputs)
             writer.add(rows)
         elif not workers.count():
             reporter.say("Waiting for a worker to join the scheduler.")
@@ -138,14 +146,13 @@ def _backlogs(planned: Plan, finished: dict[str, Integers]) -> list[Backlog]:
     return [Backlog(env, agents) for env, agents in pending.items()]
 
 
-def _tried(planned: Plan, backlogs: list[Backlog]) -> Workshop:
-    """A workshop that has built each env with runs to play, so that a bad value stops all work."""
-    workshop = Workshop(planned.kit)
+def _try_envs(planned: Plan, backlogs: list[Backlog]) -> None:
+    """Build each env with runs to play, so that a bad value stops all work."""
     labels = {pair.env.key: pair.env.label for pair in planned.pairs.values()}
-    with workshop.snapshot.active():
+    with planned.builder.modules.active():
         for backlog in reversed(backlogs):
             try:
-                workshop.env(backlog.env)
+                planned.builder.env(backlog.env)
             except Exception as error:
                 raise ValueError(f"cannot build {labels[backlog.env]}: {error}") from error
-    return workshop
+    planned.note(planned.builder.modules.reads.seen)

@@ -4,9 +4,12 @@ import dataclasses
 import json
 import os
 import re
+import sys
 import traceback
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,33 +18,58 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.agent import Agent
-from mccoco_gym.agent_registry import agent_class
+from mccoco_gym.agent_registry import agent_class, list_agents
 from mccoco_gym.bench import digests, pickling
-from mccoco_gym.bench.kit import DataFile, Kit, Recipe
+from mccoco_gym.bench.inputs import Inputs, of_folders
+from mccoco_gym.bench.installed import Installed
 from mccoco_gym.bench.manifest import Pair, Setting
-from mccoco_gym.bench.sources import Sources
+from mccoco_gym.bench.reads import Reads, Seen
+from mccoco_gym.bench.recipes import Builder, DataFile, Payload, Recipe
 from mccoco_gym.bench.sweep_file import Entry, Request
+from mccoco_gym.bench.user_modules import UserModules
 from mccoco_gym.checks import Integers
 from mccoco_gym.env_registry import env_class
 
 _LONGEST_OPTION = 10_000
 """Every row repeats its options, so one with longer JSON is stored as its digest."""
+_LONGEST_PATH = 4096
 _LONGEST_VALUE = 60
 """A label shows a longer value by its start and its digest."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The pairs and their sorted seeds, both by the pair's key, and what a worker needs to play them."""
+    """The pairs and their sorted seeds, both by the pair's key, and what is needed to play them.
+
+    Attributes:
+        custom: The keys of the settings that may run the user's code.
+        inputs: What that code has read so far.
+        named: The files that are in the key of every such setting, and so need no place in `inputs`.
+    """
 
     pairs: dict[str, Pair]
     seeds: dict[str, Integers]
-    kit: Kit
+    builder: Builder
+    custom: set[str]
+    inputs: Inputs
+    named: set[str]
+
+    def note(self, seen: Seen) -> None:
+        """Add what a process has read to `inputs`."""
+        self.inputs.add({key: value for key, value in seen.items() if key.removeprefix("file:") not in self.named})
+
+    def with_contents(self) -> Payload:
+        """The payload for workers that may not share this disk."""
+        payload, modules = self.builder.payload, self.builder.modules
+        sources = modules.mentioned(payload.recipes) if self.custom else set()
+        contents = {path: path.read_bytes() for path in (*payload.files, *sources)}
+        self.builder.check_files()
+        return payload._replace(contents=contents, path=list(filter(modules.reads.counts, payload.path)))
 
 
-def plan(requests: Sequence[Request]) -> Plan:
+def plan(requests: Sequence[Request], out: Path) -> Plan:
     """Resolve ids, options and files. A misspelt id or option is refused."""
-    planner = _Planner()
+    planner = _Planner(list(dict.fromkeys(os.path.abspath(request.envs[0].folder) for request in requests)))
     chosen = [
         (
             [setting for entry in request.envs for setting in planner.settings("env", entry)],
@@ -58,27 +86,39 @@ def plan(requests: Sequence[Request]) -> Plan:
     pairs: dict[str, Pair] = {}
     seeds: dict[str, Integers] = {}
     for key, players in met.items():
-        named = planner.labelled([agent for agent, _ in players])
+        labelled = planner.labelled([agent for agent, _ in players])
         for agent, wanted in players:
-            pair = Pair(envs[key], named[agent.key])
+            pair = Pair(envs[key], labelled[agent.key])
             pairs[pair.key] = pair
             seeds[pair.key] = np.union1d(seeds[pair.key], wanted) if pair.key in seeds else wanted
-    return Plan(pairs, seeds, planner.kit())
+    custom = {each.key: each for pair in pairs.values() for each in pair if not planner.recipes[each.key].built_in}
+    named = set.intersection(*(set(each.files) for each in custom.values())) if custom else set()
+    ids = sorted({each.id for each in custom.values()})
+    inputs = Inputs(ids, planner.folders, of_folders(sorted(planner.named_folders), str(out)))
+    return Plan(pairs, seeds, Builder(planner.payload(), planner.modules), set(custom), inputs, named)
 
 
-@dataclass
 class _Planner:
-    sources: Sources = field(default_factory=Sources)
-    recipes: dict[str, Recipe] = field(default_factory=dict)
-    files: dict[Path, DataFile] = field(default_factory=dict)
-    names: set[str] = field(default_factory=set)
-    """The labels that the user chose."""
-    objects: dict[int, tuple[str, set[str]]] = field(default_factory=dict)
+    def __init__(self, folders: list[str]) -> None:
+        installed = Installed()
+        self.folders, self.versions = folders, installed.versions
+        self.installed = digests.of_text(sorted(self.versions.items()))
+        self.modules = UserModules([*folders, *map(os.path.abspath, [*sys.path, ""])], {}, Reads(installed.places, ()))
+        self.recipes: dict[str, Recipe] = {}
+        self.files: dict[Path, str] = {}
+        self.named_folders: set[str] = set()
+        self.names: set[str] = set()
+        """The labels that the user chose."""
+        self.objects: dict[int, str] = {}
+        self.agents = set(list_agents())
+        self._codes: dict[tuple[str, str | type], tuple[Any, Any, str]] = {}
 
     def settings(self, kind: str, entry: Entry) -> list[Setting]:
         """One for each point of the entry's grid."""
         id = entry.id if isinstance(entry.id, str) else f"{entry.id.__module__}:{entry.id.__qualname__}"
-        target, cls, code = self._code(kind, entry.id, entry.folder)
+        if (kind, entry.id) not in self._codes:
+            self._codes[kind, entry.id] = self._code(kind, entry.id)
+        target, cls, code = self._codes[kind, entry.id]
         checks.options(id, [*entry.options, *entry.grid], checks.option_defaults(cls))
         built_in = cls.__module__.startswith("mccoco_gym.")
         settings = []
@@ -87,28 +127,25 @@ class _Planner:
             read = {name: reading.value(name, value) for name, value in point.items()}
             shown = {name: _brief(text) for name, (text, _) in read.items()}
             options = json.dumps(shown, sort_keys=True, ensure_ascii=False)
-            reached = self.sources.digest(reading.modules, entry.folder) if reading.modules else ""
-            key = digests.of_text(kind, id, options, code, reached, sorted(reading.files.values()))
+            key = digests.of_text(kind, id, options, code, sorted(reading.digests))
             label = _label(entry.name or id, {name: shown[name] for name in (entry.grid if entry.name else shown)})
             if entry.name:
                 self.names.add(label)
-            self.recipes[key] = Recipe(target, {name: value for name, (_, value) in read.items()})
+            self.recipes[key] = Recipe(target, {name: value for name, (_, value) in read.items()}, reading.built_in)
             settings.append(Setting(key, id, label, options, code, reading.files))
         return settings
 
-    def _code(self, kind: str, id: str | type, folder: Path) -> tuple[Any, Any, str]:
-        """What a worker builds an entry from, its class, and the digest of all the code behind it."""
+    def _code(self, kind: str, id: str | type) -> tuple[Any, Any, str]:
+        """What a worker builds an entry from, its class, and the digest of its definition and all that is installed."""
         load, base = (env_class, gym.Env) if kind == "env" else (agent_class, Agent)
         module = id.rpartition(":")[0] if isinstance(id, str) else ""
-        roots: set[str] = set()
         target: Any = id
         cls: Any
         if isinstance(id, str) and module not in ("", "__main__"):
-            roots.add(module)
-            self.sources.digest(roots, folder, module.partition(".")[0])
-            with self.sources.snapshot.active():
+            self._claim(module.partition(".")[0])
+            with self.modules.active():
                 cls = _loaded(load, id)
-                identity = digests.of_object(cls, roots)
+                identity = pickling.digest(cls)
         else:
             # Registered in this process, or defined in a script or a notebook: a worker knows neither.
             if isinstance(id, type) and not issubclass(id, base):
@@ -118,9 +155,25 @@ class _Planner:
                 target = dataclasses.replace(
                     gym.spec(id), entry_point=cls, order_enforce=False, disable_env_checker=True
                 )
-            identity = digests.of_object(target, roots)
-        home = (module or cls.__module__).partition(".")[0]
-        return target, cls, digests.of_text(identity, self.sources.digest(roots, folder, home))
+            identity = pickling.digest(target)
+            if cls.__module__ != "__main__":
+                self._claim(cls.__module__.partition(".")[0])
+        file = self.modules.files.get(module, "")
+        return target, cls, digests.of_text(identity, digests.of_file(file), self.installed)
+
+    def _claim(self, package: str) -> None:
+        """Count the package that defines an entry by its files, even where it is installed."""
+        beside = [
+            os.path.join(folder, file)
+            for folder in self.folders
+            for file in (f"{package}.py", f"{package}/__init__.py")
+        ]
+        if len(beside := [path for path in beside if os.path.isfile(path)]) > 1:
+            raise ValueError(f"two modules are named {package}: {beside[0]} and {beside[1]}; rename one")
+        known = getattr(sys.modules[package], "__spec__", None) if package in sys.modules else find_spec(package)
+        if known and known.origin and package != "mccoco_gym" and not self.modules.reads.counts(known.origin):
+            self.modules.reads.packages += (os.path.join(known.origin.removesuffix("__init__.py"), ""),)
+            self.modules.reads.counts.cache_clear()
 
     def labelled(self, settings: list[Setting]) -> dict[str, Setting]:
         """Each setting once, by key, with a label of its own. A name that the user chose wins."""
@@ -140,30 +193,31 @@ class _Planner:
                 )
         return found
 
-    def kit(self) -> Kit:
-        try:
-            recipes = pickling.dumps(self.recipes)
-        except Exception as error:
-            raise ValueError(f"every class and option of a sweep must pickle, but: {error}") from error
-        return Kit(recipes, self.sources.snapshot.sources, self.sources.own, list(self.files.values()))
+    def payload(self) -> Payload:
+        recipes = pickling.dumps(self.recipes)
+        path, files, packages = self.modules.path, self.modules.files, self.modules.reads.packages
+        return Payload(uuid.uuid4().hex, recipes, self.versions, path, files, packages, self.files)
 
 
 @dataclass
 class _Reading:
-    """The files and modules that one set of options refers to."""
+    """The files that one set of options names. It stays `built_in` while no option can bring code."""
 
     planner: _Planner
     folder: Path
     built_in: bool
     files: dict[str, str] = field(default_factory=dict)
-    modules: set[str] = field(default_factory=set)
+    digests: list[tuple[str, str]] = field(default_factory=list)
 
     def value(self, option: str, value: Any) -> tuple[Any, Any]:
         """A value as JSON shows it, and as a recipe holds it."""
         if isinstance(value, np.generic):
             value = value.item()
-        if isinstance(value, str) and (named := re.fullmatch(r"([A-Za-z_][\w.]*):[A-Za-z_][\w.-]*", value)):
-            self.modules.add(named[1])  # Perhaps the "module:Class" of an agent that this one wraps.
+        if isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.-]*", value):
+            self.built_in = False  # Perhaps the "module:Class" of an agent that this one wraps.
+        if isinstance(value, str) and value in self.planner.agents:  # Or its registered id.
+            self.built_in &= agent_class(value).__module__.startswith("mccoco_gym.")
+            self.digests.append((value, pickling.digest(value)))
         if isinstance(value, str | os.PathLike):
             return os.fspath(value), self._file(option, value) or value
         if value is None or isinstance(value, int | float):
@@ -175,11 +229,9 @@ class _Reading:
             read = {key: self.value(option, item) for key, item in value.items()}
             return {key: both[0] for key, both in read.items()}, {key: both[1] for key, both in read.items()}
         if id(value) not in self.planner.objects:
-            modules: set[str] = set()
-            self.planner.objects[id(value)] = digests.of_object(value, modules), modules
-        digest, modules = self.planner.objects[id(value)]
-        self.modules |= modules
-        return f"<{type(value).__name__} {digest}>", value
+            self.planner.objects[id(value)] = pickling.digest(value)
+        self.built_in &= isinstance(value, np.ndarray)
+        return f"<{type(value).__name__} {self.planner.objects[id(value)]}>", value
 
     def _file(self, option: str, value: Any) -> DataFile | None:
         text = os.fspath(value)
@@ -189,12 +241,17 @@ class _Reading:
         if not os.path.isfile(path):
             if os.path.isfile(text):
                 raise ValueError(f"{option}={text!r} is relative to the sweep file, but there is no file {path}")
+            if not self.built_in and text.strip("/") and "\0" not in text and len(text) < _LONGEST_PATH:
+                self.planner.named_folders.add(os.path.abspath(path))
+                if os.path.abspath(text) != os.path.abspath(path):
+                    self.planner.named_folders.add(text)  # A folder is passed as it is written.
             return None
         path = Path(os.path.abspath(path))
         if path not in self.planner.files:
-            self.planner.files[path] = DataFile.of(path)
-        self.files[str(path)] = self.planner.files[path].digest
-        return self.planner.files[path]._replace(as_text=isinstance(value, str))
+            self.planner.files[path] = digests.of_file(path)
+        self.files[str(path)] = self.planner.files[path]
+        self.digests.append((text, self.planner.files[path]))
+        return DataFile(path, isinstance(value, str))
 
 
 def _loaded(load: Any, id: str) -> Any:

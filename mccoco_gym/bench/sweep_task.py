@@ -14,17 +14,16 @@ from threadpoolctl import threadpool_limits
 
 import mccoco_gym
 from mccoco_gym.agent import Agent
-from mccoco_gym.bench.kit import Workshop
+from mccoco_gym.bench.reads import Seen
+from mccoco_gym.bench.recipes import Builder
 from mccoco_gym.checks import UnfitError
-from mccoco_gym.draws import agent_seed
 from mccoco_gym.result import Result
-from mccoco_gym.runner import run_many
+from mccoco_gym.runner import run_many, seed_matters
 
 Row: TypeAlias = dict[str, Any]
 
 TASK_SECONDS = 0.4
 """Short episodes are played and stored in batches of about this length."""
-_PROBED_ROUNDS = 32
 _LONGEST_MESSAGE = 8000
 _SMALL_DIAGNOSTIC = 128
 """A diagnostic is stored if it is a number or a list of at most this many more numbers than constraints."""
@@ -48,36 +47,38 @@ class Played(NamedTuple):
 
     rows: list[Row]
     seconds: float
+    seen: Seen
+    """All that the process has read in this sweep."""
 
 
-def play(workshop: Workshop, task: Task) -> Played:
+def play(builder: Builder, task: Task) -> Played:
     """Play a task. What an agent or an env raises becomes a row; any other error ends the sweep."""
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be limited.
 
     began, rows = time.perf_counter(), []
     # The order of a threaded sum depends on the number of threads, and a score must not.
-    with workshop.snapshot.active(), threadpool_limits(1):
+    with threadpool_limits(1), builder.modules.active():
         for seed, agents in task.episodes:
-            rows += _episode(workshop, task.env, seed, agents)
+            rows += _episode(builder, task.env, seed, agents)
             if time.perf_counter() > began + 2 * TASK_SECONDS:
                 break
-    workshop.check_files()
-    return Played([row | {"versions": _versions()} for row in rows], time.perf_counter() - began)
+    builder.check_files()
+    rows = [row | {"versions": _versions()} for row in rows]
+    return Played(rows, time.perf_counter() - began, builder.modules.reads.seen.copy())
 
 
-def _episode(workshop: Workshop, env_key: str, seed: int, keys: list[str]) -> list[Row]:
+def _episode(builder: Builder, env_key: str, seed: int, keys: list[str]) -> list[Row]:
     facts: Row = {}
     try:
-        env = workshop.env(env_key)
+        env = builder.env(env_key)
         base: Any = env.unwrapped
-        facts = {name: getattr(base.problem, name) for name in _FACTS.split()}
-        facts["seed_dependent"] = bool(base.seed_dependent) or env is not base
+        facts = {name: getattr(base.problem, name) for name in _FACTS.split()} | {"seed_dependent": True}
         if env is base or len(keys) == 1:
             rows: dict[str, Row] = {}
             agents = {}
             for key in keys:
                 try:
-                    agent = workshop.agent(key, base.problem)
+                    agent = builder.agent(key, base.problem)
                     agent.check_unseen(base)
                     agents[key] = agent
                 except UnfitError as error:
@@ -85,15 +86,13 @@ def _episode(workshop: Workshop, env_key: str, seed: int, keys: list[str]) -> li
                 except Exception as error:
                     rows[key] = _failure(error)
             for (key, agent), outcome in zip(agents.items(), run_many(env, [*agents.values()], seed), strict=True):
-                rows[key] = _row(agent, outcome)
-                if rows[key]["status"] == "ok" and not facts["seed_dependent"]:
-                    rows[key]["seed_dependent"] = _uses_seed(workshop, env_key, key)
+                rows[key] = _row(agent, outcome) | {"seed_dependent": seed_matters(env, agent)}
             return [facts | rows[key] for key in keys]
     except (Exception, SystemExit) as error:
         if len(keys) == 1:
             return [facts | _failure(error)]
     # One at a time: each needs a wrapper of its own, or one of them spoilt the episode for the rest.
-    return [row for key in keys for row in _episode(workshop, env_key, seed, [key])]
+    return [row for key in keys for row in _episode(builder, env_key, seed, [key])]
 
 
 def _row(agent: Agent, outcome: Result | Exception) -> Row:
@@ -126,22 +125,6 @@ def _diagnostics(diagnostics: dict[str, Any], most: int) -> str:
             items = [None if isinstance(item, float) and not math.isfinite(item) else item for item in items]
             small[str(name)] = items if many else items[0]
     return json.dumps(small)
-
-
-def _uses_seed(workshop: Workshop, env_key: str, key: str) -> bool:
-    """Whether two seeds give different opening play on a fixed episode. The store also compares whole runs."""
-    if (env_key, key) not in workshop.uses_seed:
-        base: Any = workshop.env(env_key)
-        block, plays = base.episode(0).block(0), []
-        for seed in (0, 1):
-            agent, actions = workshop.agent(key, base.problem), []
-            agent.reset(agent_seed(seed))
-            for f, g in zip(block.f[:_PROBED_ROUNDS].copy(), block.g[:_PROBED_ROUNDS].copy(), strict=True):
-                actions.append(np.array(agent.act()))
-                agent.observe({"f": f, "g": g})
-            plays.append(actions)
-        workshop.uses_seed[env_key, key] = not np.array_equal(plays[0], plays[1])
-    return workshop.uses_seed[env_key, key]
 
 
 def _failure(error: BaseException) -> Row:

@@ -12,13 +12,13 @@ import warnings
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
-from mccoco_gym.bench.kit import Kit, Workshop
+from mccoco_gym.bench.recipes import Builder, Payload
 from mccoco_gym.bench.sweep_task import Played, Task, play
 
 _CONNECT_SECONDS = 10
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-_served: list[Workshop | Kit] = []
-"""In a worker, the kit of the latest sweep, which its first task opens."""
+_served: list[Builder | Payload] = []
+"""In a worker, the payload of the latest sweep, which its first task opens."""
 _one_task = threading.Lock()
 
 
@@ -31,8 +31,8 @@ class Workers:
 
     deaths: tuple[type[BaseException], ...] = ()
 
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
 
     def count(self) -> int:
         """How many tasks can be played at once."""
@@ -44,7 +44,7 @@ class Workers:
 
     def submit(self, task: Task) -> "Future[Played]":
         future: Future[Played] = Future()
-        future.set_result(play(self._workshop, task))
+        future.set_result(play(self._builder, task))
         return future
 
     def close(self) -> None:
@@ -61,15 +61,15 @@ class Processes(Workers):
 
     deaths = (BrokenExecutor,)
 
-    def __init__(self, workshop: Workshop, jobs: int, known_threads: set[str]) -> None:
-        self._workshop, self._jobs = workshop, jobs
+    def __init__(self, builder: Builder, jobs: int, known_threads: set[str]) -> None:
+        self._builder, self._jobs = builder, jobs
         if known_threads and _threads() <= known_threads:
-            self._pool = self._start("fork", workshop)
+            self._pool = self._start("fork", builder)
             self._pool.submit(int)  # The first task forks, and no thread may start before it.
         else:
-            self._pool = self._start("loky", workshop.kit)
+            self._pool = self._start("loky", builder.payload)
 
-    def _start(self, method: str, served: Workshop | Kit) -> Any:
+    def _start(self, method: str, served: Builder | Payload) -> Any:
         from joblib.externals import loky
 
         context = multiprocessing.get_context(method)
@@ -87,7 +87,7 @@ class Processes(Workers):
             future: Future[Played] = self._pool.submit(_play_served, task)
         except BrokenExecutor:
             self.close()
-            self._pool = self._start("loky", self._workshop.kit)
+            self._pool = self._start("loky", self._builder.payload)
             future = self._pool.submit(_play_served, task)
         return future
 
@@ -98,13 +98,13 @@ class Processes(Workers):
 class Cluster(Workers):
     """The workers of a Dask scheduler, which share nothing with this machine but the installed package."""
 
-    def __init__(self, kit: Kit, address: str) -> None:
+    def __init__(self, payload: Payload, address: str) -> None:
         try:
             import distributed
         except ImportError:
             raise ValueError('scheduler needs Dask: pip install "mccoco-gym[dask]"') from None
         self.deaths = (distributed.KilledWorker,)
-        packed = pickle.dumps(kit.with_contents())
+        packed = pickle.dumps(payload)
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -112,8 +112,8 @@ class Cluster(Workers):
         # The result of a task, unlike scattered data, outlives the workers that held it.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._kit = self._client.submit(bytes, packed, key=f"mccoco-kit-{kit.token}")
-        self._token, self._executor = kit.token, self._client.get_executor(pure=False)
+            self._payload = self._client.submit(bytes, packed, key=f"mccoco-payload-{payload.token}")
+        self._token, self._executor = payload.token, self._client.get_executor(pure=False)
         self._count, self._counted = 0, -math.inf
 
     def count(self) -> int:
@@ -127,7 +127,7 @@ class Cluster(Workers):
         return 2 * self.count()
 
     def submit(self, task: Task) -> "Future[Played]":
-        future: Future[Played] = self._executor.submit(_play_packed, self._token, self._kit, task)
+        future: Future[Played] = self._executor.submit(_play_packed, self._token, self._payload, task)
         return future
 
     def close(self) -> None:
@@ -148,7 +148,7 @@ def _threads() -> set[str]:
     return set(os.listdir("/proc/self/task")) if sys.platform == "linux" else set()
 
 
-def _serve(served: Workshop | Kit, parent: int) -> None:
+def _serve(served: Builder | Payload, parent: int) -> None:
     """Set up a local worker. It leaves Ctrl-C to its parent, and ends when its parent does."""
 
     def watch() -> None:
@@ -163,14 +163,14 @@ def _serve(served: Workshop | Kit, parent: int) -> None:
 
 def _play_served(task: Task) -> Played:
     [served] = _served
-    workshop = _served[0] = Workshop(served) if isinstance(served, Kit) else served
-    played = play(workshop, task)
+    builder = _served[0] = Builder(served) if isinstance(served, Payload) else served
+    played = play(builder, task)
     sys.stdout.flush()  # What an agent printed would be lost when the worker is stopped.
     return played
 
 
 def _play_packed(token: str, packed: bytes, task: Task) -> Played:
     with _one_task:
-        if not (_served and isinstance(_served[0], Workshop) and _served[0].kit.token == token):
+        if not (_served and isinstance(_served[0], Builder) and _served[0].payload.token == token):
             _served[:] = [pickle.loads(packed)]
         return _play_served(task)

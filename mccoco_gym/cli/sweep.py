@@ -47,7 +47,7 @@ def sweep_command(
             print(f"... and {groups.ngroups - _LISTED:,} more pairs with {status} runs.", file=sys.stderr)
     tally = ", ".join(f"{counts[status]:,} {status}" for status in ("ok", "skipped", "failed") if status in counts)
     print(f"{len(frame):,} runs in {out}: {tally} ({played:,} new, {len(frame) - played:,} already stored).")
-    if not plan.kit.sources:  # The user's modules may hold open files, which only the collector closes.
+    if not plan.custom:  # The user's modules may hold open files, which only the collector closes.
         gc.freeze()
     if "failed" in counts:
         raise typer.Exit(1)
