@@ -8,7 +8,7 @@ import numpy as np
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import outlined, record, scalar
+from mccoco_gym.jit import outlined, record, remembers, scalar
 from mccoco_gym.problem import Problem
 from mccoco_gym.vectors import add, copy, dot, fill, largest, normalise, scale, smallest, softmin, squared_distance
 
@@ -35,6 +35,7 @@ _PUSH, _GAPS, _REACH_RATE, _LEAST_REACH = 0.3, 2.0, 0.5, 0.01
 
 
 @record
+@remembers("x points fence pacing referee shares stiffness pending slope pull refuge totals")
 class Ensemble(NamedTuple):
     """The cost so far is modelled as `slope @ u + totals[CURVATURE] / 2 * |u|^2`, with `u = x - centre`.
 
@@ -62,8 +63,6 @@ class Ensemble(NamedTuple):
     losses: Array
     gradients: Array
     work: Array
-
-    STATE = ("x", "points", "fence", "pacing", "referee", "shares", "stiffness", "pending", "slope", "pull", "refuge", "totals")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         if game.domain.diameter == 0:

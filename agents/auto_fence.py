@@ -7,7 +7,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game import Functions, Game
-from mccoco_gym.jit import outlined, record
+from mccoco_gym.jit import outlined, record, remembers
 from mccoco_gym.problem import Problem
 from mccoco_gym.prox import Prox, prox
 from mccoco_gym.vectors import add, copy, dot, fill, largest, smallest, total
@@ -30,6 +30,7 @@ LIMITS, CUTS, PAUSE, RESUME, PRICED = range(5)
 
 
 @record
+@remembers("step.values step.slopes step.curvatures step.weights step.norms counts last_tight prices relief banned")
 class Fence(NamedTuple):
     """The rows of `step` are `counts[LIMITS]` paced limits (none, or K), and then `counts[CUTS]` cuts.
 
@@ -48,8 +49,6 @@ class Fence(NamedTuple):
     values: Array
     normal: Array
     one: Array
-
-    STATE = ("step.values", "step.slopes", "step.curvatures", "step.weights", "step.norms", "counts", "last_tight", "prices", "relief", "banned")  # type: ignore[misc]
 
     def paced(self) -> bool:
         return bool(self.counts[LIMITS] > 0)
@@ -109,7 +108,9 @@ class Fence(NamedTuple):
             self.counts[PRICED] += 1
             for k in range(len(self.values)):
                 facts = pacing.facts[k]
-                facts[USUAL_PRICE] += (self.step.multipliers[k] / unit - facts[USUAL_PRICE]) * 2 / (self.counts[PRICED] + 1)
+                facts[USUAL_PRICE] += (
+                    (self.step.multipliers[k] / unit - facts[USUAL_PRICE]) * 2 / (self.counts[PRICED] + 1)
+                )
 
     def solve(self, x: Array, game: Game, who: int, count: int) -> None:
         """Project `step.target` on the first `count` rows. A search that runs long goes on at the next call."""

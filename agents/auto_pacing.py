@@ -7,7 +7,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.game import Game
-from mccoco_gym.jit import record, reordered
+from mccoco_gym.jit import record, remembers, reordered
 from mccoco_gym.problem import Problem
 from mccoco_gym.vectors import add, copy, dot, fill, scale, smallest, softmin
 
@@ -38,6 +38,7 @@ def _errors(slope: Array, model: Array, bias: Array) -> tuple[float, float]:
 
 
 @record
+@remembers("used facts slopes biases")
 class Pacing(NamedTuple):
     """A forecast of one round's use of each constraint at x, with `u = x - centre`:
 
@@ -68,8 +69,6 @@ class Pacing(NamedTuple):
     offset: Array
     slope: Array
     factor: Array
-
-    STATE = ("used", "facts", "slopes", "biases")  # type: ignore[misc]
 
     def started(self) -> bool:
         return bool(self.facts[0, ROUNDS] > 0)

@@ -7,7 +7,7 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.game import Game
-from mccoco_gym.jit import record
+from mccoco_gym.jit import record, remembers
 from mccoco_gym.problem import Problem
 from mccoco_gym.prox import Prox, prox
 from mccoco_gym.vectors import multiply
@@ -17,6 +17,7 @@ from .recoo import RectifiedAgent
 
 
 @record
+@remembers("x queues prox")
 class DoublyBounded(NamedTuple):
     x: Array
     queues: Array
@@ -25,8 +26,6 @@ class DoublyBounded(NamedTuple):
     floor: float
     c: float
     values: Array
-
-    STATE = ("x", "queues", "prox")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         Q = self.queues

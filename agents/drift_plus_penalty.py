@@ -9,7 +9,7 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import record
+from mccoco_gym.jit import record, remembers
 from mccoco_gym.problem import Problem
 from mccoco_gym.vectors import add, dot, fill, multiply
 
@@ -17,6 +17,7 @@ from .parts.problems import allowances, no_pace, origin
 
 
 @record
+@remembers("x queues")
 class Drift(NamedTuple):
     x: Array
     queues: Array
@@ -26,8 +27,6 @@ class Drift(NamedTuple):
     values: Array
     gradients: Array
     step: Array
-
-    STATE = ("x", "queues")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         x, Q, values, gradients, step = self.x, self.queues, self.values, self.gradients, self.step

@@ -1,15 +1,9 @@
 """Hedge on the costs alone."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 
 from .mc1 import hedge
 from .parts.costs_alone import CostsAlone

@@ -8,9 +8,9 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
+from mccoco_gym.jit import member, record, stack
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
+from mccoco_gym.vectors import add, fill, squared_distance
 
 from .mc1 import algorithm_1, experts_rate
 from .mc3 import algorithm_3, declared_smoothness, smooth_rate

@@ -9,9 +9,9 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
+from mccoco_gym.jit import record, remembers, scalar
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
+from mccoco_gym.vectors import fill, multiply
 
 from .mc1 import hedge
 from .mc3 import Descent
@@ -20,6 +20,7 @@ from .parts.problems import origin
 
 
 @record
+@remembers("x queues learner")
 class QuadraticQueues(NamedTuple):
     x: Array
     queues: Array
@@ -28,8 +29,6 @@ class QuadraticQueues(NamedTuple):
     values: Array
     weights: Array
     surrogate: Array
-
-    STATE = ("x", "queues", "learner")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         Q, values, weights, G = self.queues, self.values, self.weights, 1.0

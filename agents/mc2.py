@@ -6,13 +6,12 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 from mccoco_gym.domains import Simplex
 from mccoco_gym.draws import Draws
+from mccoco_gym.game import Game
+from mccoco_gym.jit import record, remembers
+from mccoco_gym.problem import Problem
+from mccoco_gym.vectors import add, dot, fill, scale, squared_distance
 
 from .mc1 import Algorithm1, OverExperts
 
@@ -20,6 +19,7 @@ MAX_NET_NUMBERS = checks.MAX_ROUND
 
 
 @record
+@remembers("x experts")
 class Algorithm2(NamedTuple):
     """The comments give the paper's line numbers."""
 
@@ -29,8 +29,6 @@ class Algorithm2(NamedTuple):
     experts_game: Game
     table: Array
     """(1 + K, N): the scaled cost and clipped constraints at each point of the net."""
-
-    STATE = ("x", "experts")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         p, costs, violations = self.experts.x, self.table[:1], self.table[1:]

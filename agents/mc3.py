@@ -9,16 +9,16 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
+from mccoco_gym.jit import Scalar, record, remembers, scalar
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
-from mccoco_gym.domains import Geometry
+from mccoco_gym.vectors import add, dot, fill
 
 from .parts.potential import enters, exponentials, priorities_of, rescale_queues
 from .parts.problems import in_unit_range, origin
 
 
 @record
+@remembers("x queues shift learner")
 class Algorithm3(NamedTuple):
     """The comments give the paper's line numbers. `unit` is the paper's 1, under the shift that keeps `exp` finite."""
 
@@ -30,8 +30,6 @@ class Algorithm3(NamedTuple):
     values: Array
     weights: Array
     gradient: Array
-
-    STATE = ("x", "queues", "shift", "learner")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         x, Q, values, weights, gradient = self.x, self.queues, self.values, self.weights, self.gradient

@@ -8,7 +8,7 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import record
+from mccoco_gym.jit import record, remembers
 from mccoco_gym.problem import Problem
 from mccoco_gym.vectors import add, fill, multiply
 
@@ -16,6 +16,7 @@ from .parts.problems import allowances, no_pace, origin
 
 
 @record
+@remembers("x multipliers")
 class Saddle(NamedTuple):
     x: Array
     multipliers: Array
@@ -25,8 +26,6 @@ class Saddle(NamedTuple):
     values: Array
     weights: Array
     direction: Array
-
-    STATE = ("x", "multipliers")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         x, lams, values, weights = self.x, self.multipliers, self.values, self.weights

@@ -8,7 +8,7 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game import Functions, Game
-from mccoco_gym.jit import Scalar, compiled, outlined, record, scalar
+from mccoco_gym.jit import Scalar, compiled, outlined, record, remembers, scalar
 from mccoco_gym.problem import Problem
 from mccoco_gym.prox import Prox, prox
 from mccoco_gym.vectors import add, copy, dot, fill, largest, scale, smallest, squared_distance
@@ -33,6 +33,7 @@ def _mark(normal: Array) -> float:
 
 
 @record
+@remembers("prox.values prox.slopes prox.curvatures starts marks")
 class Cuts(NamedTuple):
     """Constraints with unit normals, in the first rows of `prox`.
 
@@ -47,8 +48,6 @@ class Cuts(NamedTuple):
     """A number that equal normals share, and others seldom do."""
     walls: Functions
     """The simplest functions that are at most 0 where the constraints are."""
-
-    STATE = ("prox.values", "prox.slopes", "prox.curvatures", "starts", "marks")  # type: ignore[misc]
 
     @outlined
     def take(self, game: Game, g: Array, count: int, merge: bool) -> int:
@@ -122,6 +121,7 @@ class Cuts(NamedTuple):
 
 
 @record
+@remembers("x cuts n_rows emptied lipschitz")
 class Nested(NamedTuple):
     x: Array
     cuts: Cuts
@@ -133,8 +133,6 @@ class Nested(NamedTuple):
     stride: float
     max_cuts: int
     gradient: Array
-
-    STATE = ("x", "cuts", "n_rows", "emptied", "lipschitz")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         x, cuts, prox, count = self.x, self.cuts, self.cuts.prox, self.n_rows[0]

@@ -9,15 +9,16 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
+from mccoco_gym.jit import compiled, record, remembers
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 from mccoco_gym.prox import Prox, prox, serves
+from mccoco_gym.vectors import multiply
 
 from .parts.problems import origin
 
 
 @record
+@remembers("x queues prox")
 class Recoo(NamedTuple):
     x: Array
     queues: Array
@@ -27,8 +28,6 @@ class Recoo(NamedTuple):
     mu: float
     """In the user's units; 0 for costs that are only convex."""
     values: Array
-
-    STATE = ("x", "queues", "prox")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         Q, mu = self.queues, self.mu * game.f.inverse_scale[0]

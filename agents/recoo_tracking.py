@@ -7,18 +7,18 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
+from mccoco_gym.jit import record, remembers
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
 from mccoco_gym.prox import Prox, prox
+from mccoco_gym.vectors import add, copy, dot, fill, multiply, softmin
 
 from .parts.problems import origin
 from .recoo import RectifiedAgent, rectify
 
 
 @record
+@remembers("x points queues multipliers penalties weights")
 class Tracking(NamedTuple):
     x: Array
     points: Array
@@ -34,8 +34,6 @@ class Tracking(NamedTuple):
     kappa: float
     values: Array
     gradient: Array
-
-    STATE = ("x", "points", "queues", "multipliers", "penalties", "weights")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         fill(self.gradient, 0.0)

@@ -9,9 +9,9 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
+from mccoco_gym.jit import Scalar, record, remembers, scalar
 from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
+from mccoco_gym.vectors import add, dot, fill, largest, multiply, scale
 
 from .mc3 import Descent
 from .parts.potential import exponentials
@@ -22,6 +22,7 @@ _TIE = 1e-12
 
 
 @record
+@remembers("x queues shift learner lipschitz")
 class Worst(NamedTuple):
     x: Array
     queues: Scalar
@@ -34,8 +35,6 @@ class Worst(NamedTuple):
     weight: Scalar
     direction: Array
     normal: Array
-
-    STATE = ("x", "queues", "shift", "learner", "lipschitz")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         values, direction, normal, lipschitz = self.values, self.direction, self.normal, self.lipschitz

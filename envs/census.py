@@ -1,8 +1,10 @@
 """A table of people as features, labels and groups."""
 
+import math
 import re
 import unicodedata
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,10 +34,17 @@ class Records(NamedTuple):
     groups: Integers
     feature_names: list[str]
     group_names: list[str]
+    pooled: Array
+    """The features as the whole table standardises them."""
+    longest: float
+    """A bound on the norm of a record's features."""
 
 
-def records(table: Table, label: str, positive: Any, groups: Any, features: Any) -> Records:
-    """Encode a table. The label's and the groups' columns are features only where `features` names them."""
+def records(table: Table, label: str, positive: Any, groups: Any, features: Any, in_order: bool) -> Records:
+    """Encode a table. The label's and the groups' columns are features only where `features` names them.
+
+    Records that are played `in_order` are standardised by themselves and those before them, and others by all.
+    """
     target, protected = table.column(str(label)), table.select("groups", groups)
     texts = [column for column in range(len(table.names)) if not holds_numbers(table, column)]
     table.restore_records(texts, [target, *protected])
@@ -45,8 +54,25 @@ def records(table: Table, label: str, positive: Any, groups: Any, features: Any)
     if target in chosen:
         raise ValueError(f"features must not include the label {label!r}")
     labels, (group_names, members) = _labels(table, target, positive), _groups(table, protected)
-    names, columns = _features(table, chosen, listed=features is not None)
-    return Records(columns, labels, members, names, group_names)
+    numeric, indicators = _features(table, chosen, listed=features is not None)
+    names, pooled = ["intercept", *numeric, *indicators], _encoded(len(table), numeric, indicators, np.mean)
+    if not in_order:
+        return Records(pooled, labels, members, names, group_names, pooled, np.linalg.norm(pooled, axis=1).max())
+    running = _encoded(len(table), numeric, indicators, lambda values: values.cumsum() / np.arange(1, len(values) + 1))
+    longest = math.sqrt(1 + _CLIP**2 * len(numeric) + len(indicators))
+    return Records(running, labels, members, names, group_names, pooled, longest)
+
+
+def _encoded(
+    count: int, numeric: dict[str, Array], indicators: dict[str, Array], mean: Callable[[Array], Any]
+) -> Array:
+    """An intercept, numbers standardised and clipped, and centred indicators."""
+    made = [np.ones(count)]
+    for values in numeric.values():
+        centred = values - mean(values)
+        spread = np.sqrt(mean(centred**2))
+        made.append(np.clip(centred / np.where(spread > 1e-12 * abs(values), spread, np.inf), -_CLIP, _CLIP))
+    return np.column_stack([*made, *(values - mean(values) for values in indicators.values())])
 
 
 def _folded(text: str) -> str:
@@ -87,16 +113,16 @@ def _groups(table: Table, columns: list[int]) -> tuple[list[str], Integers]:
     return [names[i] for i in order], order.argsort()[members]
 
 
-def _features(table: Table, columns: list[int], listed: bool) -> tuple[list[str], Array]:
-    """An intercept, numbers standardised and clipped, and centred indicators of the common categories."""
+def _features(table: Table, columns: list[int], listed: bool) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The numbers that vary, and the indicators of the common categories, each by name."""
     numeric = [column for column in columns if holds_numbers(table, column)]
     read = numbers(table, numeric)
     if not listed:
         refuse_counters(table, numeric, read, "features")
-    made = [("intercept", np.ones(len(table)))]
+    varying, indicators = {}, {}
     for column, values in zip(numeric, read.T, strict=True):
         if np.ptp(values) > 0:
-            made.append((table.names[column], np.clip((values - values.mean()) / values.std(), -_CLIP, _CLIP)))
+            varying[table.names[column]] = values
         else:
             _warn_unused(table, column)
     for column in (column for column in columns if column not in numeric):
@@ -108,10 +134,10 @@ def _features(table: Table, columns: list[int], listed: bool) -> tuple[list[str]
             _warn_unused(table, column)
         # Where the common categories cover nearly everyone, the last follows from the others.
         for i in common[: -1 if shares[common].sum() > 1 - _COMMON else None]:
-            made.append((f"{table.names[column]}={names[i]}", (codes == i) - shares[i]))
-    if len(made) > MAX_FEATURES:
-        raise ValueError(f"{table.source} gives {len(made)} features, above {MAX_FEATURES}; choose some with features=")
-    return [name for name, _ in made], np.column_stack([values for _, values in made])
+            indicators[f"{table.names[column]}={names[i]}"] = 1.0 * (codes == i)
+    if (count := 1 + len(varying) + len(indicators)) > MAX_FEATURES:
+        raise ValueError(f"{table.source} gives {count} features, above {MAX_FEATURES}; choose some with features=")
+    return varying, indicators
 
 
 def _require_categories(table: Table, column: int, names: list[str], codes: Integers, listed: bool) -> None:

@@ -17,6 +17,7 @@ from mccoco_gym.problem import Problem
 from mccoco_gym.table import Table, key
 from mccoco_gym.table_numbers import numbers
 from mccoco_gym.table_series import price_table, series
+from mccoco_gym.validity import LARGEST
 from mccoco_gym.vectors import fill
 
 from .data import shipped
@@ -37,8 +38,8 @@ class Hours(NamedTuple):
     noise: float
     site: float
     """The energy that a site uses in a round at full capacity."""
-    zone_budget: float
-    carbon_budget: float
+    zone_limits: Array
+    carbon_limits: Array
 
     def draw(self, f: Array, g: Array, t: int, key: int) -> None:
         zones = len(f)
@@ -46,10 +47,10 @@ class Hours(NamedTuple):
             f[z] = self.site * self.prices[t, z]
             g[0, z] = -self.site
             fill(g[1 + z], 0.0)
-            g[1 + z, z], g[1 + z, zones] = self.site, -self.zone_budget
+            g[1 + z, z], g[1 + z, zones] = self.site, -self.zone_limits[t]
             g[1 + zones, z] = self.site * self.intensities[t, z]
         g[0, zones] = self.demand[t] * (1 + self.noise * (2 * uniform(key, 0) - 1))
-        g[1 + zones, zones] = -self.carbon_budget
+        g[1 + zones, zones] = -self.carbon_limits[t]
 
 
 class DataCenter(CompiledAdversary):
@@ -78,11 +79,11 @@ class DataCenter(CompiledAdversary):
         capacity: Of each site, in MW.
         load: The synthetic demand's daily mean, as a share of all capacity.
         zone_budget: A zone's energy, as a multiple of an even share of the planned demand. The plan is the
-            mean demand of the rounds played, without noise; with "pointwise" it is their peak.
+            synthetic demand's mean without noise, or each round's own recorded demand. With "pointwise" it is always
+            the synthetic demand's peak, so set `load` to suit a recorded one.
         carbon_budget: As a multiple of what an even split of the planned demand emits.
         carbon: Each zone's intensity, in the order of the columns, in place of the synthetic ones.
-        price_range: (low, high) of any price. By default the rounds played give it, and their mean price
-            gives `f_scale`, which tells the agent both in advance; declare it for a strictly causal run.
+        price_range: (low, high) of any price. Without it agents know no range of the cost.
 
     Attributes:
         times, prices, intensities: (T,), (T, zones) and (T, zones), for the rounds played.
@@ -121,52 +122,52 @@ class DataCenter(CompiledAdversary):
         self.times, hours, values = (each[rows][:horizon] for each in (times, hours, values))
         self.prices = np.ascontiguousarray(values[:, priced])
         self.intensities = _intensities(carbon, zones, hours)
-        low, high = self._range(price_range, zones)
+        self.prices.flags.writeable = False
 
         count, site = len(zones), checks.positive("capacity", capacity) * length
+        over_time = np.mean if checks.choice("benchmark", benchmark, ("average", "pointwise")) == "average" else np.max
+        demand, noise = checks.positive("load", load) * count * site * (1 + 0.25 * _wave(hours, 15)), _NOISE
+        plan = np.full(horizon, over_time(demand))
         self.seed_dependent = demanded is None
-        if demanded is None:
-            demand, noise = checks.positive("load", load) * count * site * (1 + 0.25 * _wave(hours, 15)), _NOISE
-        else:
+        if demanded is not None:
             column = [table.column(demanded)]
             table.require(numbers(table, column) >= 0, column, "demand must not be negative")
             demand, noise = values[:, priced.argmin()] * length, 0.0
-        over_time = np.mean if checks.choice("benchmark", benchmark, ("average", "pointwise")) == "average" else np.max
-        plan = float(over_time(demand))
-        zone_limit = checks.number("zone_budget", zone_budget, 0) * plan / count
-        carbon_limit = checks.number("carbon_budget", carbon_budget, 0) * plan * over_time(self.intensities.mean(1))
-        self._hours = Hours(self.prices, self.intensities, demand, noise, site, zone_limit, float(carbon_limit))
+            plan = demand if benchmark == "average" else plan  # It sums as its mean does, and tells no later round.
+        zone_limits = checks.number("zone_budget", zone_budget, 0) * plan / count
+        carbon_limits = checks.number("carbon_budget", carbon_budget, 0) * plan * over_time(self.intensities.mean(1))
+        self._hours = Hours(self.prices, self.intensities, demand, noise, site, zone_limits, carbon_limits)
 
-        # The witness serves the most that may arrive, in the cleanest zones first.
-        room, need = min(site, zone_limit), plan * (1 + noise)
-        witness = np.clip(need - room * self.intensities.mean(0).argsort().argsort(), 0, room)
         whole, dirtiest = count * site, site * self.intensities.max(axis=0)
-        problem = Problem(
-            Box(0, np.ones(count)),
-            horizon,
-            count + 2,
-            g=Affine(),
-            benchmark=benchmark,
-            f_range=(whole * min(low, 0), whole * max(high, 0)),
-            g_range=[
-                (demand.min() * (1 - noise) - whole, demand.max() * (1 + noise)),
+        facts: dict[str, Any] = {"g_lipschitz": [math.sqrt(count) * site, *[site] * count, np.linalg.norm(dirtiest)]}
+        f_limit = g_limit = LARGEST
+        if price_range is None:  # One spike can be a hundred times the usual bill, so the range is a poor scale.
+            self.hindsight_scales = {"f_scale": whole * float(abs(self.prices).mean()) or 1.0}
+        else:
+            low, high = self._range(price_range, zones)
+            f_limit = site * max(-low, high)
+            facts |= {"f_range": (whole * min(low, 0), whole * max(high, 0)), "f_lipschitz": math.sqrt(count) * f_limit}
+        if demanded is None:
+            # The witness serves the most that may arrive, in the cleanest zones first.
+            zone_limit, carbon_limit, peak = zone_limits[0], carbon_limits[0], demand.max() * (1 + noise)
+            room, need = min(site, zone_limit), plan[0] * (1 + noise)
+            witness = np.clip(need - room * self.intensities.mean(0).argsort().argsort(), 0, room)
+            facts["has_feasible_point"] = need <= count * room and over_time(self.intensities @ witness) <= carbon_limit
+            facts["g_range"] = [
+                (demand.min() * (1 - noise) - whole, peak),
                 *[(-zone_limit, site - zone_limit)] * count,
                 (-carbon_limit, dirtiest.sum() - carbon_limit),
-            ],
-            # One spike can be a hundred times the usual bill, so the range is a poor scale.
-            f_scale=(whole * float(abs(self.prices).mean()) or None) if price_range is None else None,
-            constraint_names=["demand", *(f"{zone} budget" for zone in zones), "carbon"],
-            action_names=zones,
-            has_feasible_point=bool(need <= count * room and over_time(self.intensities @ witness) <= carbon_limit),
-            f_lipschitz=math.sqrt(count) * site * max(-low, high),
-            g_lipschitz=[math.sqrt(count) * site, *[site] * count, np.linalg.norm(dirtiest)],
-        )
-        largest = max(site, demand.max() * (1 + noise), zone_limit, dirtiest.max(), carbon_limit)
-        super().__init__(problem, (site * max(-low, high), largest), **options)
+            ]
+            g_limit = max(site, peak, zone_limit, dirtiest.max(), carbon_limit)
+        labels = {
+            "constraint_names": ["demand", *(f"{zone} budget" for zone in zones), "carbon"],
+            "action_names": zones,
+        }
+        problem = Problem(Box(0, np.ones(count)), horizon, count + 2, g=Affine(), benchmark=benchmark, **facts | labels)
+        super().__init__(problem, (f_limit, g_limit), **options)
 
     def _range(self, declared: Any, zones: list[str]) -> tuple[float, float]:
-        found = (self.prices.min(), self.prices.max())
-        low, high = checks.finite("price_range", found if declared is None else declared, (2,)).tolist()
+        low, high = checks.finite("price_range", declared, (2,)).tolist()
         for t, z in np.argwhere((self.prices < low) | (self.prices > high))[:1]:
             time = np.datetime_as_string(self.times[t], "auto")
             raise ValueError(f"{zones[z]} costs {self.prices[t, z]:g} at {time}, outside price_range; widen it")

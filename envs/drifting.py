@@ -10,12 +10,12 @@ from mccoco_gym.checks import Array
 from mccoco_gym.compiled_env import CompiledAdversary
 from mccoco_gym.domains import Box
 from mccoco_gym.draws import Draws, fill_uniform
-from mccoco_gym.rounds import Block
 from mccoco_gym.families import Affine, Quadratic
 from mccoco_gym.game import Game
 from mccoco_gym.jit import Kernel, record
 from mccoco_gym.problem import Problem
 from mccoco_gym.prox import Prox, prox
+from mccoco_gym.rounds import Block
 from mccoco_gym.vectors import add, copy, fill
 
 _RADIUS = 0.8

@@ -119,7 +119,8 @@ class FairClassification(CompiledAdversary):
         max_gap: In log-odds.
         batch_size: Records a round.
         radius: The largest norm of `x`.
-        shuffle: False keeps the file's order; the seed then changes nothing.
+        shuffle: False keeps the file's order; the seed then changes nothing, and no record is standardised by later
+            ones. Shuffled records are a population, which is standardised whole.
         label, positive: The label's column, and its favourable value unless that is 1, true, yes or >50K.
         groups: Columns; each combination of their values that occurs is a group.
         features: Columns; by default all but the label's and the groups'.
@@ -150,14 +151,13 @@ class FairClassification(CompiledAdversary):
         self.max_gap, self.seed_dependent = checks.number("max_gap", max_gap, 0), checks.flag("shuffle", shuffle)
         loss = Logistic(batch_size)
         table = Table(shipped("adult.csv.gz") if data is None else data, [str(label)], decimal)
-        every = records(table, label, positive, groups, features)
+        every = records(table, label, positive, groups, features, in_order=not shuffle)
         rows, horizon = played(len(every.labels), period, horizon, loss.batch_size)
-        self.records = every._replace(
-            features=every.features[rows], labels=every.labels[rows], groups=every.groups[rows]
-        )
+        by_row = ("features", "labels", "groups", "pooled")
+        self.records = every._replace(**{name: getattr(every, name)[rows] for name in by_row})
         self._shape = horizon, loss.batch_size
         domain = Ball(len(every.feature_names), radius)
-        longest = float(np.linalg.norm(every.features, axis=1).max())
+        longest = float(every.longest)
         score = domain.radius * longest
         problem = Problem(
             domain,

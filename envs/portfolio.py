@@ -73,8 +73,7 @@ class Portfolio(Adversary):
         max_weight: A fraction; 1 switches it off. By default 2.5 times an equal share of the risky assets.
         max_daily_loss: A fraction of wealth; 1 switches it off.
         cash: Add a last asset, "cash", with no return and no limit on its weight.
-        return_range: (low, high) of any asset's daily return. By default it is read off the rounds played,
-            which tells the agent their extremes in advance; declare it for a strictly causal run.
+        return_range: (low, high) of any asset's daily return. Without it agents know no range, and claim no bound.
 
     Attributes:
         dates: (T,) the day on which each round's return is realised.
@@ -118,20 +117,26 @@ class Portfolio(Adversary):
         self.dates = times[days][:horizon]
         self.returns = np.pad((values - 1)[days][:horizon], [(0, 0), (0, int(cash))])
         names = assets + ["cash"] * cash
-        low, high = self._range(return_range, names)
-
-        move, dim = max(-low, high), len(names)
-        even = self.max_weight * risky >= 1 and -self.returns.mean(axis=1).min() <= self.max_daily_loss
+        self.returns.flags.writeable = False
         problem = Problem(
-            Simplex(dim),
+            Simplex(len(names)),
             horizon,
             risky + 1,
             f=NegativeLogReturn(),
+            constraint_names=[f"{asset} weight" for asset in assets] + ["daily loss"],
+            action_names=names,
+            has_feasible_point=cash,
+        )
+        if return_range is None:
+            super().__init__(problem, **options)
+            return
+        low, high = self._range(return_range, names)
+        move, dim = max(-low, high), len(names)
+        even = self.max_weight * risky >= 1 and -self.returns.mean(axis=1).min() <= self.max_daily_loss
+        problem = problem.replace(
             f_range=(-math.log1p(high), -math.log1p(low)),
             g_range=[(-self.max_weight, 1 - self.max_weight)] * risky
             + [(-high - self.max_daily_loss, -low - self.max_daily_loss)],
-            constraint_names=[f"{asset} weight" for asset in assets] + ["daily loss"],
-            action_names=names,
             has_feasible_point=bool(cash or even),
             f_lipschitz=math.sqrt(risky) * move / (1 + low),
             g_lipschitz=[math.hypot(1 - self.max_weight, math.sqrt(dim - 1) * self.max_weight)] * risky
@@ -140,8 +145,7 @@ class Portfolio(Adversary):
         super().__init__(problem, (move, 1 + move), **options)
 
     def _range(self, declared: Any, names: list[str]) -> tuple[float, float]:
-        found = (self.returns.min(), self.returns.max())
-        low, high = checks.finite("return_range", found if declared is None else declared, (2,)).tolist()
+        low, high = checks.finite("return_range", declared, (2,)).tolist()
         if not -1 < low <= high:
             raise ValueError(f"return_range must be (low, high) with -1 < low <= high, not {(low, high)}")
         for t, i in np.argwhere((self.returns < low) | (self.returns > high))[:1]:

@@ -8,11 +8,10 @@ from mccoco_gym import checks, trace_settings
 from mccoco_gym.checks import Array
 from mccoco_gym.domains import Domain
 from mccoco_gym.env import Adversary
-from mccoco_gym.episode import check_rounds
 from mccoco_gym.families import Affine
 from mccoco_gym.family import Family
 from mccoco_gym.problem import Problem
-from mccoco_gym.scales import scaled_by_sample
+from mccoco_gym.rounds import check_rounds
 
 from .period import played
 
@@ -40,9 +39,7 @@ class Trace(Adversary):
         domain, f_family, g_family: By default `Simplex(N)` and `Linear()`. They may be given as JSON, as in
             `{"Box": {"low": 0, "high": 1}}` and "Affine".
         benchmark, budgets, constraint_names, action_names, f_scale, g_scale: As for `Problem`.
-        f_range, g_range: As for `Problem`. Those left out are read off the rounds played, which tells the
-            agent their extremes in advance; declare them for a strictly causal run. A family written in
-            Python gets no range that way, only a scale, from a sample of its values.
+        f_range, g_range: As for `Problem`. Nothing is read off the record for the agent.
 
     Comparator: solved for.
     """
@@ -82,14 +79,16 @@ class Trace(Adversary):
             f, g, chosen, settings = read(data, given, columns, decimal, date_format)
         elif any(option is not None for option in (columns, decimal, date_format)):
             raise ValueError("columns, decimal and date_format apply to data, not to f and g: leave them out")
+        elif hasattr(f, "columns") and action_names is not None and set(f.columns) == set(action_names):
+            f = f[list(action_names)]
         self.f, self.g = _played(f, g, period, horizon)
         if data is None:
             self.f, self.g = self.f.copy(), self.g.copy()
+        self.f.flags.writeable = self.g.flags.writeable = False
         problem = _problem(self.f, self.g, chosen)
         if "checksum" in settings and all(value is None for value in given.values()):
             problem = _as_exported(problem, settings, self.f, self.g)
-        limits = (max(-rounds.min(), rounds.max()) for rounds in (self.f, self.g))
-        super().__init__(problem, tuple(limits), **options)
+        super().__init__(problem, **options)
 
     def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
         return self.f[start:stop], self.g[start:stop]
@@ -114,9 +113,8 @@ def _problem(f: Array, g: Array, options: dict[str, Any]) -> Problem:
     options["benchmark"] = "pointwise" if options["benchmark"] is None else options["benchmark"]
     problem = Problem(domain, len(g), g.shape[1], **families | options)
     check_rounds(problem, 0, f, g)
-    problem = problem.replace(**_read_off(problem, "f", f[:, None]) | _read_off(problem, "g", g))
-    if problem.f_range is None or problem.g_range is None:
-        problem = scaled_by_sample(problem, f, g)
+    _check_range(problem, "f", f[:, None])
+    _check_range(problem, "g", g)
     if problem.is_experts and problem.nonnegative:
         problem = problem.replace(has_feasible_point=not g.any(axis=(0, 1)).all())
     return problem
@@ -128,25 +126,20 @@ def _as_exported(problem: Problem, settings: dict[str, Any], f: Array, g: Array)
     pieces = ((f[t : t + step], g[t : t + step]) for t in range(0, len(f), step))
     if trace_settings.checksum(settings, pieces) != settings["checksum"]:
         return problem
-    return problem.replace(**settings["facts"], f_range=settings["f_range"], g_range=settings["g_range"])
+    return problem.replace(**settings["facts"])
 
 
-def _read_off(problem: Problem, name: str, rounds: Array) -> dict[str, Any]:
-    """Check (T, m, p) rounds against the declared range of f or g on the whole domain, or supply one."""
-    family, declared, domain = getattr(problem, name), getattr(problem, f"{name}_range"), problem.domain
-    found = np.full((rounds.shape[1], 2), [np.inf, -np.inf])
-    step = max(1, _PIECE_NUMBERS // rounds[0].size)
-    for start in range(0, len(rounds), step):
-        extremes = family.extremes(rounds[start : start + step], domain)
+def _check_range(problem: Problem, name: str, rounds: Array) -> None:
+    """Check (T, m, p) rounds against any declared range of f or g on the whole domain, where the family can tell."""
+    step, allowed = max(1, _PIECE_NUMBERS // rounds[0].size), getattr(problem.validity, name).allowed
+    for start in range(0, len(rounds), step) if problem.declares(f"{name}_range") else ():
+        extremes = getattr(problem, name).extremes(rounds[start : start + step], problem.domain)
         if extremes is None:
-            return {}
+            return
         low, high = extremes
-        allowed = getattr(problem.game, name).allowed
         for t, k in np.argwhere((low < allowed[0]) | (high > allowed[1]))[:1]:
             which = f", constraint {problem.constraint_names[k]!r}," if name == "g" else ""
             raise ValueError(
                 f"{name} in round {start + t}{which} spans ({low[t, k]}, {high[t, k]}) on the domain, "
                 f"outside the declared {name}_range; widen the range"
             )
-        found = np.column_stack([np.minimum(found[:, 0], low.min(0)), np.maximum(found[:, 1], high.max(0))])
-    return {} if declared is not None else {f"{name}_range": found}

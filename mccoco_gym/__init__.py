@@ -51,11 +51,11 @@ if TYPE_CHECKING:
     from mccoco_gym.families import SquaredHinge as SquaredHinge
     from mccoco_gym.family import Family as Family
     from mccoco_gym.family import PythonFamily as PythonFamily
+    from mccoco_gym.hindsight import scaled_by_sample as scaled_by_sample
     from mccoco_gym.problem import Problem as Problem
     from mccoco_gym.result import Result as Result
     from mccoco_gym.runner import run as run
     from mccoco_gym.runner import run_many as run_many
-    from mccoco_gym.hindsight import scaled_by_sample as scaled_by_sample
     from mccoco_gym.scoreboard import Scoreboard as Scoreboard
 
 IMPORTED_AT = time.time()

@@ -81,7 +81,13 @@ def save(agent: Agent, path: str | os.PathLike[str]) -> None:
 def _require_whole(agent: Agent, state: dict[str, Any]) -> None:
     """Refuse to save an agent whose rounds changed more than the default `state()` holds."""
     fresh = vars(type(agent)(agent.problem, **agent.options))
-    rebuilt = ("problem", "options", "_lock", "_labels", *(CompiledAgent.REBUILT if isinstance(agent, CompiledAgent) else ()))
+    rebuilt = (
+        "problem",
+        "options",
+        "_lock",
+        "_labels",
+        *(CompiledAgent.REBUILT if isinstance(agent, CompiledAgent) else ()),
+    )
     for name, value in vars(agent).items():
         if name in state or name in rebuilt or callable(value):
             continue

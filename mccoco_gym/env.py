@@ -97,7 +97,9 @@ class Adversary(gym.Env[Observation, Array]):
         self._labels: Seen = {}
         self._lock = Turns()
 
-        users = {name for owner in type(self).__mro__ if not is_own(owner) for name in vars(owner) if owner is not gym.Env}
+        users = {
+            name for owner in type(self).__mro__ if not is_own(owner) for name in vars(owner) if owner is not gym.Env
+        }
         self._verified = bool(users & _DRAWING)
         # Only these adversaries can draw one round at a fair price, or see the play.
         self._confirmed = self._verified and bool(users & {"round", "step"})

@@ -1,6 +1,6 @@
 """A problem as compiled code sees it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.domains import Geometry
 from mccoco_gym.families import Affine, Linear
 from mccoco_gym.family import Family, Formula
-from mccoco_gym.jit import compiled, expect_input, expect_output, record
+from mccoco_gym.jit import expect_input, expect_output, record
 from mccoco_gym.jit.records import read_only
 from mccoco_gym.vectors import dot, fill
 
@@ -106,7 +106,9 @@ class Functions(NamedTuple):
     @staticmethod
     def of(family: Family, dim: int, scale: Array, ranges: Array | None = None, simplex: bool = False) -> "Functions":
         linear, low = isinstance(family, Linear), -np.inf if ranges is None else ranges[..., 0]
-        form = Form(dim, family.n_params(dim), family.curvature(dim), linear or isinstance(family, Affine), linear and simplex)
+        form = Form(
+            dim, family.n_params(dim), family.curvature(dim), linear or isinstance(family, Affine), linear and simplex
+        )
         return read_only(Functions(family.formula, form, 1 / scale, low / scale))
 
 

@@ -1,4 +1,4 @@
-"""Scales read off rounds that are known. Those of a whole episode serve the comparator and the tables, never an agent."""
+"""Scales read off rounds that are known. A whole episode's serve the comparator and tables, never an agent."""
 
 from collections.abc import Iterable
 from typing import Any

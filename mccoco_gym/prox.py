@@ -21,7 +21,7 @@ from mccoco_gym.domains import Geometry
 from mccoco_gym.families import SquaredHinge
 from mccoco_gym.family import Family
 from mccoco_gym.game import Functions, Game
-from mccoco_gym.jit import Scalar, compiled, outlined, record, scalar
+from mccoco_gym.jit import Scalar, compiled, outlined, record, remembers, scalar
 from mccoco_gym.vectors import add, copy, dot, fill, scale
 
 _PRECISION = 1e-13
@@ -63,6 +63,7 @@ def _substitute(out: Array, factor: Array) -> None:
 
 
 @record
+@remembers("multipliers")
 class Prox(NamedTuple):
     """A step's data, which `step` or the caller fills in, then its multipliers and scratch space. `prox` makes one."""
 
@@ -87,8 +88,6 @@ class Prox(NamedTuple):
     z: Array
     move: Array
     scratch: Array
-
-    STATE = ("multipliers",)  # type: ignore[misc]
 
     def step(self, x: Array, game: Game, f: Array, g: Array, queues: Array, gamma: float, alpha: float) -> None:
         """Move `x` to `argmin <grad f(x), x' - x> + gamma sum_k queues[k] max(g_k(x'), 0) + alpha |x' - x|^2`."""

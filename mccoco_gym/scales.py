@@ -6,7 +6,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.game import Functions, Game
-from mccoco_gym.jit import outlined, record
+from mccoco_gym.jit import outlined, record, remembers
 from mccoco_gym.problem import Problem
 
 _ROUNDING = 1e-12
@@ -14,6 +14,7 @@ _ROUNDING = 1e-12
 
 
 @record
+@remembers("extremes inverse low")
 class Scales(NamedTuple):
     """The largest sizes seen so far: the width of the cost, and each constraint's largest absolute value.
 
@@ -32,8 +33,6 @@ class Scales(NamedTuple):
     """The factors by which the last `measure` shrank the scaled values."""
     latest: Array
     slope: Array
-
-    STATE = ("extremes", "inverse", "low")  # type: ignore[misc]
 
     def measure(self, game: Game, f: Array, g: Array, x: Array) -> bool:
         """Take in a round in which `x` was played. Returns whether any scale grew."""

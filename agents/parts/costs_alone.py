@@ -2,23 +2,18 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, member, record, scalar, stack
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, copy, dot, fill, largest, multiply, scale, softmin, squared_distance, total
+from mccoco_gym.jit import record, remembers
+from mccoco_gym.vectors import fill
 
 
 @record
+@remembers("x learner")
 class CostsAlone(NamedTuple):
     x: Array
     learner: Any
     gradient: Array
-
-    STATE = ("x", "learner")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         fill(self.gradient, 0.0)

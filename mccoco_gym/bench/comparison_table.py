@@ -59,9 +59,9 @@ def _row(problem: Problem, label: str, agent: Agent, runs: list[Result], uneven:
         row["max excess"] = _spread([run.max_excess for run in runs])
     if len(runs) > 1:
         row["worst seed"] = figure_text(max(run.max_excess for run in runs))
-    if problem.arguments()["constraint_names"] is not None:
+    if problem.declares("constraint_names"):
         excess = np.mean([run.excess for run in runs], axis=0)
-        k = (excess / problem.g_scale).argmax()
+        k = np.mean([run.excess / run.g_scale for run in runs], axis=0).argmax()
         row["most exceeded"] = f"{problem.constraint_names[k]} by {figure_text(excess[k])}" if excess.any() else "-"
     for name, heading in _BOUNDS.items():
         if name in bounds:
@@ -93,7 +93,7 @@ def table(comparison: "Comparison") -> str:
     if any(len(runs) > 1 for runs in comparison.results.values()):
         violation = "CCV" if problem.benchmark == "pointwise" else "excess"
         lines.append(f"Mean ± standard deviation over the seeds; the worst seed is by max {violation}.")
-    if problem.arguments()["constraint_names"] is not None and np.ptp(problem.g_scale) > 0:
+    if problem.declares("constraint_names") and any(np.ptp(runs[0].g_scale) for runs in comparison.results.values()):
         lines.append("Most exceeded: relative to each constraint's scale. The max, in raw units, may be another's.")
     if any(agent.ignores_benchmark for agent in agents.values()):
         lines.append(f"* The rule takes no account of the {problem.benchmark} benchmark.")

@@ -28,7 +28,7 @@ def export_csv(folder: str | os.PathLike[str], path: str | os.PathLike[str], *, 
     if not path.parent.is_dir() or path.suffix.lower() != ".csv":
         raise ValueError(f"path must be a .csv file in a folder that exists, not {path}")
     refuse_existing(path, overwrite)
-    with atomic(path) as file:
+    with atomic(path, overwrite) as file:
         text = io.TextIOWrapper(file, "utf-8-sig", newline="")
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(frame.columns)

@@ -12,17 +12,13 @@ from mccoco_gym.bench.suite import Case
 from mccoco_gym.bench.trials import PUBLISHED
 from mccoco_gym.checks import Array
 from mccoco_gym.problem import BENCHMARKS
+from mccoco_gym.result import score_parts
 
 if TYPE_CHECKING:
     import pandas as pd
 
 INFEASIBLE = "infeasible"
 GROUPS = (*BENCHMARKS, INFEASIBLE)
-
-
-def score_parts(row: Any) -> tuple[float, float]:
-    """A stored run's `max(regret, 0) / f_scale` and `max_k excess[k] / g_scale[k]`. Its score is 1 more than both."""
-    return max(row.regret, 0.0) / row.f_scale, float(np.max(row.excess / row.g_scale))
 
 
 def geometric_mean(values: Iterable[float]) -> float:

@@ -27,8 +27,9 @@ TASK_SECONDS = 0.4
 _LONGEST_MESSAGE = 8000
 _SMALL_DIAGNOSTIC = 128
 """A diagnostic is stored if it is a number or a list of at most this many more numbers than constraints."""
-_SCORES = "regret dynamic_regret max_ccv total_ccv max_excess total_loss feasible ccv excess comparator rounds seconds"
-_FACTS = "benchmark horizon n_constraints dim f_scale g_scale constraint_names action_names"
+_SCORES = """regret dynamic_regret max_ccv total_ccv max_excess total_loss feasible ccv excess comparator rounds seconds
+f_scale g_scale"""
+_FACTS = "benchmark horizon n_constraints dim constraint_names action_names"
 CURVES = ("rounds", "regret", "dynamic_regret", "max_ccv", "max_excess")
 
 

@@ -87,7 +87,14 @@ def _own_size(value: float, gradient: Array, x: Array, widths: Array) -> float:
 
 @Kernel
 def _find_worst(
-    functions: Functions, worst: Array, params: Array, rounds: Array, start: int, x: Array, widths: Array, scratch: Array
+    functions: Functions,
+    worst: Array,
+    params: Array,
+    rounds: Array,
+    start: int,
+    x: Array,
+    widths: Array,
+    scratch: Array,
 ) -> None:
     """Keep the worst round and its parameters, for each constraint in each residue class of rounds."""
     values, gradient = scratch[len(x) :], scratch[: len(x)]

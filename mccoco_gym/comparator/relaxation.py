@@ -95,7 +95,9 @@ class Relaxation:
             starts = np.searchsorted(rows, np.arange(len(bounds)))
             lows = np.full(len(bounds), -_INFINITY)
             if highs.addRows(len(bounds), lows, bounds, len(values), starts, columns, values) == _ERROR:
-                raise ComparatorError("HiGHS refused this episode's numbers; pass score_regret=False to skip the comparator")
+                raise ComparatorError(
+                    "HiGHS refused this episode's numbers; pass score_regret=False to skip the comparator"
+                )
         self._sent = len(self._rows)
         highs.run()
         if highs.getModelStatus() not in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kInfeasible):

@@ -9,11 +9,20 @@ therefore cannot allocate arrays, and its scratch space is a field of a record. 
 and has its types, shapes and indices checked, as has everything that it calls.
 """
 
-from mccoco_gym.jit.internals import call, expect_input, expect_output, hash32, member, view
-from mccoco_gym.jit.kernels import Kernel, pointer
-from mccoco_gym.jit.records import Scalar, compiled, fused, outlined, record, reordered, scalar, stack
-
-__all__ = [
-    *("Kernel", "Scalar", "call", "compiled", "expect_input", "expect_output", "fused", "hash32", "member"),
-    *("outlined", "pointer", "record", "reordered", "scalar", "stack", "view"),
-]
+from mccoco_gym.jit.internals import call as call
+from mccoco_gym.jit.internals import expect_input as expect_input
+from mccoco_gym.jit.internals import expect_output as expect_output
+from mccoco_gym.jit.internals import hash32 as hash32
+from mccoco_gym.jit.internals import member as member
+from mccoco_gym.jit.internals import view as view
+from mccoco_gym.jit.kernels import Kernel as Kernel
+from mccoco_gym.jit.kernels import pointer as pointer
+from mccoco_gym.jit.records import Scalar as Scalar
+from mccoco_gym.jit.records import compiled as compiled
+from mccoco_gym.jit.records import fused as fused
+from mccoco_gym.jit.records import outlined as outlined
+from mccoco_gym.jit.records import record as record
+from mccoco_gym.jit.records import remembers as remembers
+from mccoco_gym.jit.records import reordered as reordered
+from mccoco_gym.jit.records import scalar as scalar
+from mccoco_gym.jit.records import stack as stack

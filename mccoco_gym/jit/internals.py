@@ -168,7 +168,9 @@ def _generate_call(context: Any, builder: Any, signature: Any, args: Any) -> Any
         if isinstance(kind, types.Array):
             values.append(context.make_array(kind)(context, builder, value).data)
         else:
-            values.append(context.cast(builder, value, kind, types.float64 if kind in types.real_domain else types.intp))
+            values.append(
+                context.cast(builder, value, kind, types.float64 if kind in types.real_domain else types.intp)
+            )
     target = ir.FunctionType(ir.DoubleType(), [value.type for value in values])
     return builder.call(builder.inttoptr(args[0], target.as_pointer()), values)
 

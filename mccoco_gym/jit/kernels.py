@@ -102,7 +102,9 @@ def check_record(value: Any, maker: str, method: str) -> None:
     for name, field in fields:
         if is_record(field):
             fields += [(f"{name}.{inner}", part) for inner, part in field._asdict().items()]
-        elif (isinstance(field, np.ndarray) and not field.flags.c_contiguous) or None in _flatten(_layout(field, False)):
+        elif (isinstance(field, np.ndarray) and not field.flags.c_contiguous) or None in _flatten(
+            _layout(field, False)
+        ):
             raise ValueError(
                 f"{name} is {field!r:.60}, but a field must be a number, a record or a contiguous array of numbers, "
                 "such as np.array(...) makes"
@@ -114,7 +116,9 @@ def _layout(value: Any, guarded: bool) -> Any:
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise ValueError("compiled code takes contiguous arrays only")
-        return (value.dtype, value.ndim, guarded and not value.flags.writeable) if value.dtype.kind in "biufcV" else None
+        return (
+            (value.dtype, value.ndim, guarded and not value.flags.writeable) if value.dtype.kind in "biufcV" else None
+        )
     if isinstance(value, tuple):
         return type(value), *[_layout(part, guarded) for part in value]
     return type(value) if isinstance(value, _NUMBERS) else None

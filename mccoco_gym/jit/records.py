@@ -76,6 +76,19 @@ def record(cls: type[T]) -> type[T]:
     return cls
 
 
+def remembers(fields: str) -> Callable[[type[T]], type[T]]:
+    """Name the fields that carry a record from one round to the next; the rest are constants and scratch space.
+
+    They are all that is saved of it, under these names. Without this mark, every writable array is.
+    """
+
+    def mark(cls: type[T]) -> type[T]:
+        cast(Any, cls).remembered = fields.split()
+        return cls
+
+    return mark
+
+
 def outlined(method: F) -> F:
     """Mark a long method of a record, whose copies would cost more time to compile than they save."""
     vars(method)["jit_options"] = {"forceinline": False}
@@ -110,12 +123,9 @@ def read_only(value: T) -> T:
 
 
 def state_of(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The arrays that carry a record from one round to the next, by dotted name.
-
-    A record lists them in `STATE`, to leave out its constants and scratch space. By default all count.
-    """
+    """The arrays that a record `remembers`, by dotted name."""
     if isinstance(value, np.ndarray) and value.flags.writeable:
         yield name, value
     elif is_record(value):
-        for path in getattr(value, "STATE", value._fields):
+        for path in getattr(value, "remembered", value._fields):
             yield from state_of(f"{name}.{path}", functools.reduce(getattr, path.split("."), value))

@@ -13,7 +13,7 @@ import numpy as np
 from mccoco_gym.checks import Array
 from mccoco_gym.domains import Simplex
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Scalar, compiled, record, scalar
+from mccoco_gym.jit import Scalar, compiled, record, remembers, scalar
 from mccoco_gym.problem import Problem
 from mccoco_gym.scales import Scales
 from mccoco_gym.scoring import Tally
@@ -80,6 +80,7 @@ def _take_experts(rows: Array, memory: Array, weights: Array, table: Array, fact
 
 
 @record
+@remembers("rows costs cost_square memory rounds scales")
 class Statistics(NamedTuple):
     """The features of one player. It reads the point played and the violation from a `Tally`, never regret."""
 
@@ -100,8 +101,6 @@ class Statistics(NamedTuple):
     values: Array
     weights: Array
     slopes: Array
-
-    STATE = ("rows", "costs", "cost_square", "memory", "rounds", "scales")  # type: ignore[misc]
 
     def update(self, game: Game, tally: Tally, f: Array, g: Array) -> None:
         """Take in the round that `tally` has just scored, with `f` as (1, p)."""

@@ -48,7 +48,7 @@ def of_env(env: Adversary) -> Integers:
         part[:, 2] = _mixed(proportions + np.arange(rows.shape[1])).sum(axis=1)
     hashes = np.concatenate(parts)
     if isinstance(env, FairClassification):
-        hashes[:, 2], hashes[:, 3] = env.records.labels, sum(map(_places, env.records.features.T))
+        hashes[:, 2], hashes[:, 3] = env.records.labels, sum(map(_places, env.records.pooled.T))
     return hashes
 
 
@@ -67,7 +67,7 @@ def _recorded(env: Adversary) -> Iterator[Array]:
     elif isinstance(env, DataCenter):
         yield env.prices
     elif isinstance(env, FairClassification):
-        yield env.records.features
+        yield env.records.pooled
     elif not env.seed_dependent:
         for block in env.episode(0).blocks():
             yield np.hstack([block.f, block.g.reshape(len(block.f), -1)])

@@ -13,11 +13,11 @@ from mccoco_gym.game import Game
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.records import state_of
 from mccoco_gym.labels import Seen
-from mccoco_gym.rounds import check_rounds, read_obs
-from mccoco_gym.validity import LARGEST
 from mccoco_gym.problem import Problem
 from mccoco_gym.rl import actions, features, trained_on
 from mccoco_gym.rl.sight import Sight
+from mccoco_gym.rounds import check_rounds, read_obs
+from mccoco_gym.validity import LARGEST
 
 
 @Kernel

@@ -11,7 +11,7 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.compiled_agent import CompiledAgent
 from mccoco_gym.game import Game
-from mccoco_gym.jit import Kernel, record
+from mccoco_gym.jit import Kernel, record, remembers
 from mccoco_gym.problem import Problem
 from mccoco_gym.rl.actions import Decoder
 from mccoco_gym.rl.overlap import overlap
@@ -23,6 +23,7 @@ _IN_MEMORY = "<in memory>"
 
 
 @record
+@remembers("x sight action")
 class Network(NamedTuple):
     x: Array
     sight: Sight
@@ -32,8 +33,6 @@ class Network(NamedTuple):
     tanh: bool
     action: Array
     unit: Array
-
-    STATE = ("x", "sight", "action")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         self.sight.update(game, f, g, game.played)

@@ -4,20 +4,19 @@ from typing import Any, NamedTuple
 
 from mccoco_gym.checks import Array
 from mccoco_gym.game import Game
-from mccoco_gym.jit import record
+from mccoco_gym.jit import record, remembers
 from mccoco_gym.problem import Problem
 from mccoco_gym.rl.features import Statistics, first_observation
 from mccoco_gym.scoring import Tally
 
 
 @record
+@remembers("observation statistics tally.used")
 class Sight(NamedTuple):
     observation: Any
     statistics: Statistics
     tally: Tally
     """The agent's own, which has no comparator."""
-
-    STATE = ("observation", "statistics", "tally.used")  # type: ignore[misc]
 
     def update(self, game: Game, f: Array, g: Array, x: Array) -> None:
         """Take in a round, with `f` as (1, p), in which `x` was played."""

@@ -49,7 +49,11 @@ def doubt(model: Any, normalize: Any, problem: Problem, space: gym.Space[Any]) -
     if normalised and model.num_timesteps and original is None:
         return "was trained in no VecNormalize: leave that out"
     on_policy = hasattr(model, "rollout_buffer")
-    if normalize is None and original is not None and (seen is None or (on_policy and not data_equivalence(seen, original))):
+    if (
+        normalize is None
+        and original is not None
+        and (seen is None or (on_policy and not data_equivalence(seen, original)))
+    ):
         return "may have been trained in a VecNormalize: pass that as normalize="
     last = original if normalised else seen
     if last is not None and not _is_raw(last, model.observation_space, problem):
