@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.problem import Problem
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .mc1 import hedge
 from .parts.costs_alone import CostsAlone

@@ -6,11 +6,11 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import member, record, stack
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, fill, squared_distance
+from mccoco_gym.jit.vectors import add, fill, squared_distance
+from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .mc1 import algorithm_1, experts_rate
 from .mc3 import algorithm_3, declared_smoothness, smooth_rate

@@ -7,11 +7,11 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record, remembers, scalar
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import fill, multiply
+from mccoco_gym.jit.vectors import fill, multiply
+from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .mc1 import hedge
 from .mc3 import Descent

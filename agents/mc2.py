@@ -6,12 +6,12 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.domains import Simplex
-from mccoco_gym.draws import Draws
-from mccoco_gym.game import Game
+from mccoco_gym.game.domains import Simplex
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record, remembers
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, dot, fill, scale, squared_distance
+from mccoco_gym.jit.draws import Draws
+from mccoco_gym.jit.vectors import add, dot, fill, scale, squared_distance
 
 from .mc1 import Algorithm1, OverExperts
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Scalar, record, remembers, scalar
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, dot, fill
+from mccoco_gym.jit.vectors import add, dot, fill
+from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .parts.potential import enters, exponentials, priorities_of, rescale_queues
 from .parts.problems import in_unit_range, origin

@@ -7,11 +7,11 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.game import Functions, Game
+from mccoco_gym.game.functions import Functions, Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Scalar, compiled, outlined, record, remembers, scalar
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.vectors import add, copy, dot, fill, largest, scale, smallest, squared_distance
 from mccoco_gym.prox import Prox, prox
-from mccoco_gym.vectors import add, copy, dot, fill, largest, scale, smallest, squared_distance
 
 from .parts.problems import origin, scaled_lipschitz
 from .recoo import RectifiedAgent

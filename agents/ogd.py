@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mccoco_gym.compiled_agent import CompiledAgent
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import scalar
-from mccoco_gym.problem import Problem
+from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .mc3 import Descent
 from .parts.costs_alone import CostsAlone

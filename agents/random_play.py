@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.draws import Draws, split
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.draws import Draws, split
+from mccoco_gym.play.compiled_agent import CompiledAgent
 
 
 @record

@@ -7,12 +7,12 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import compiled, record, remembers
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.vectors import multiply
+from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.prox import Prox, prox, serves
-from mccoco_gym.vectors import multiply
 
 from .parts.problems import origin
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record, remembers
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.vectors import add, copy, dot, fill, multiply, softmin
 from mccoco_gym.prox import Prox, prox
-from mccoco_gym.vectors import add, copy, dot, fill, multiply, softmin
 
 from .parts.problems import origin
 from .recoo import RectifiedAgent, rectify

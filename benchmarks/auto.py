@@ -12,7 +12,7 @@ import numpy as np
 import mccoco_gym as mc
 from benchmarks.timing import best_times, report
 from mccoco_gym.bench.suite import cases
-from mccoco_gym.episode import Block
+from mccoco_gym.game.episode import Block
 
 
 def play(agent: Any, block: Block) -> None:

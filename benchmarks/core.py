@@ -11,7 +11,7 @@ import numpy as np
 
 import mccoco_gym as mc
 from benchmarks.timing import best_times, report
-from tests import plain
+from tests.reference import plain
 
 EXPERTS = "MCCOCO-Experts-v0"
 

@@ -20,8 +20,9 @@ import numpy as np
 
 import mccoco_gym as mc
 from benchmarks.core import step_loop
-from mccoco_gym import checks, env_registry, rl
-from tests import plain, plain_auto, plain_baselines
+from mccoco_gym import checks, rl
+from mccoco_gym.play import env_registry
+from tests.reference import plain, plain_auto, plain_baselines
 
 SIZES = {
     "default": {},

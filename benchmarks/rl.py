@@ -22,7 +22,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import mccoco_gym as mc
 from benchmarks.timing import best_times, report
 from mccoco_gym import checks, rl
-from mccoco_gym.env_registry import env_class
+from mccoco_gym.play.env_registry import env_class
 from mccoco_gym.rl.training import TRAINING_PERIOD
 
 TURNCOAT = "MCCOCO-Turncoat-v0"

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mccoco_gym import agent_registry, env_registry
 from mccoco_gym.cli.listing import signature
+from mccoco_gym.play import agent_registry, env_registry
 
 _ENVS = """# Environments
 

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from mccoco_gym import checks
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.draws import Draws
+from mccoco_gym.jit.draws import Draws
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
 from .smooth import Pulls, repaired_script, smooth_problem
 

@@ -8,20 +8,20 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.domains import Box
-from mccoco_gym.draws import Draws, uniform
-from mccoco_gym.families import Affine
+from mccoco_gym.data.numbers import numbers
+from mccoco_gym.data.series import price_table, series
+from mccoco_gym.data.table import Table, key
+from mccoco_gym.game.domains import Box
+from mccoco_gym.game.families import Affine
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.validity import LARGEST
 from mccoco_gym.jit import record
-from mccoco_gym.problem import Problem
-from mccoco_gym.table import Table, key
-from mccoco_gym.table_numbers import numbers
-from mccoco_gym.table_series import price_table, series
-from mccoco_gym.validity import LARGEST
-from mccoco_gym.vectors import fill
+from mccoco_gym.jit.draws import Draws, uniform
+from mccoco_gym.jit.vectors import fill
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
 from .data import shipped
-from .period import played
+from .parts.period import played
 
 _NOISE = 0.1
 _CARBON = (0.25, 0.55)
@@ -159,11 +159,11 @@ class DataCenter(CompiledAdversary):
                 (-carbon_limit, dirtiest.sum() - carbon_limit),
             ]
             g_limit = max(site, peak, zone_limit, dirtiest.max(), carbon_limit)
-        labels = {
+        facts |= {
             "constraint_names": ["demand", *(f"{zone} budget" for zone in zones), "carbon"],
             "action_names": zones,
         }
-        problem = Problem(Box(0, np.ones(count)), horizon, count + 2, g=Affine(), benchmark=benchmark, **facts | labels)
+        problem = Problem(Box(0, np.ones(count)), horizon, count + 2, g=Affine(), benchmark=benchmark, **facts)
         super().__init__(problem, (f_limit, g_limit), **options)
 
     def _range(self, declared: Any, zones: list[str]) -> tuple[float, float]:

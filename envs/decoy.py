@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.env import Adversary
+from mccoco_gym.play.adversary import Adversary
 
-from .simplex_problem import experts_problem
+from .parts.simplex_problem import experts_problem
 
 _DECOY_ROUNDS = 50
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.domains import Box
-from mccoco_gym.draws import Draws, fill_uniform
-from mccoco_gym.families import Affine, Quadratic
-from mccoco_gym.game import Game
+from mccoco_gym.game.domains import Box
+from mccoco_gym.game.families import Affine, Quadratic
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import Block
 from mccoco_gym.jit import Kernel, record
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.draws import Draws, fill_uniform
+from mccoco_gym.jit.vectors import add, copy, fill
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 from mccoco_gym.prox import Prox, prox
-from mccoco_gym.rounds import Block
-from mccoco_gym.vectors import add, copy, fill
 
 _RADIUS = 0.8
 _OFFSET = 0.8

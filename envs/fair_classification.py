@@ -7,19 +7,19 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.domains import Ball, Domain
-from mccoco_gym.draws import Draws
-from mccoco_gym.families import Affine, Linear
-from mccoco_gym.family import CompiledFamily
+from mccoco_gym.data.table import Table
+from mccoco_gym.game.domains import Ball, Domain
+from mccoco_gym.game.families import Affine, Linear
+from mccoco_gym.game.family import CompiledFamily
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import compiled, record
-from mccoco_gym.problem import Problem
-from mccoco_gym.table import Table
-from mccoco_gym.vectors import add, decay, dot, fill
+from mccoco_gym.jit.draws import Draws
+from mccoco_gym.jit.vectors import add, decay, dot, fill
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
-from .census import records
 from .data import shipped
-from .period import played
+from .parts.census import records
+from .parts.period import played
 
 
 @compiled

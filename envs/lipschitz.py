@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.domains import Ball
-from mccoco_gym.draws import Draws, fill_normal
-from mccoco_gym.families import Affine
+from mccoco_gym.game.domains import Ball
+from mccoco_gym.game.families import Affine
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import copy, normalise
+from mccoco_gym.jit.draws import Draws, fill_normal
+from mccoco_gym.jit.vectors import copy, normalise
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
 
 @record

@@ -7,18 +7,18 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.domains import Domain, Simplex
-from mccoco_gym.env import Adversary
-from mccoco_gym.families import Linear
-from mccoco_gym.family import CompiledFamily
+from mccoco_gym.data.series import price_table, series
+from mccoco_gym.data.table import key
+from mccoco_gym.game.domains import Domain, Simplex
+from mccoco_gym.game.families import Linear
+from mccoco_gym.game.family import CompiledFamily
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import compiled
-from mccoco_gym.problem import Problem
-from mccoco_gym.table import key
-from mccoco_gym.table_series import price_table, series
-from mccoco_gym.vectors import add, dot
+from mccoco_gym.jit.vectors import add, dot
+from mccoco_gym.play.adversary import Adversary
 
 from .data import shipped
-from .period import played
+from .parts.period import played
 
 
 @compiled

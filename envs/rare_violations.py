@@ -6,12 +6,12 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.draws import Draws, fill_uniform, split, uniform
 from mccoco_gym.jit import record
-from mccoco_gym.vectors import add, fill
+from mccoco_gym.jit.draws import Draws, fill_uniform, split, uniform
+from mccoco_gym.jit.vectors import add, fill
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
-from .simplex_problem import WITNESS_COST, experts_problem
+from .parts.simplex_problem import WITNESS_COST, experts_problem
 
 
 @record

@@ -7,15 +7,15 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.draws import Draws, split, uniform
-from mccoco_gym.families import Affine
+from mccoco_gym.game.families import Affine
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.draws import Draws, split, uniform
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
-from .delay import Delay
-from .network import backbone
-from .simplices import Simplices
+from .parts.delay import Delay
+from .parts.network import backbone
+from .parts.simplices import Simplices
 
 _DAY = 96
 _PLANNED = 0.7

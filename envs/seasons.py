@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.draws import Draws
 from mccoco_gym.jit import record
-from mccoco_gym.vectors import scale
+from mccoco_gym.jit.draws import Draws
+from mccoco_gym.jit.vectors import scale
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
 from .knapsack import Items, Knapsack
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.domains import Box
-from mccoco_gym.draws import Draws, fill_uniform, split, unit
-from mccoco_gym.families import Affine
+from mccoco_gym.game.domains import Box
+from mccoco_gym.game.families import Affine
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import add, dot, normalise
+from mccoco_gym.jit.draws import Draws, fill_uniform, split, unit
+from mccoco_gym.jit.vectors import add, dot, normalise
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
 
 @record

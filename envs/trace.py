@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from mccoco_gym import checks, trace_settings
+from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.domains import Domain
-from mccoco_gym.env import Adversary
-from mccoco_gym.families import Affine
-from mccoco_gym.family import Family
-from mccoco_gym.problem import Problem
-from mccoco_gym.rounds import check_rounds
+from mccoco_gym.data import trace_settings
+from mccoco_gym.game.domains import Domain
+from mccoco_gym.game.families import Affine
+from mccoco_gym.game.family import Family
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import check_rounds
+from mccoco_gym.play.adversary import Adversary
 
-from .period import played
+from .parts.period import played
 
 _PIECE_NUMBERS = 2**18
 
@@ -74,7 +75,7 @@ class Trace(Adversary):
             raise ValueError("give either data, the path of a trace or a frame, or both of the arrays f and g")
         chosen, settings = dict(given), dict[str, Any]()
         if data is not None:
-            from mccoco_gym.trace_file import read
+            from mccoco_gym.data.trace_file import read
 
             f, g, chosen, settings = read(data, given, columns, decimal, date_format)
         elif any(option is not None for option in (columns, decimal, date_format)):

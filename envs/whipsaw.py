@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_env import CompiledAdversary
-from mccoco_gym.draws import Draws, split
 from mccoco_gym.jit import record
-from mccoco_gym.vectors import copy
+from mccoco_gym.jit.draws import Draws, split
+from mccoco_gym.jit.vectors import copy
+from mccoco_gym.play.compiled_adversary import CompiledAdversary
 
 from .quota import Appetites, Quota
 

@@ -12,7 +12,7 @@ class Lock(RLock):  # type: ignore[misc]
         return type(self), ()
 
 
-class Turns(Lock):
+class Turns(Lock):  # type: ignore[misc]
     """The lock of an env, which also knows the threads whose episode another thread has replaced."""
 
     def __init__(self) -> None:

@@ -17,12 +17,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.domains import Geometry
-from mccoco_gym.families import SquaredHinge
-from mccoco_gym.family import Family
-from mccoco_gym.game import Functions, Game
+from mccoco_gym.game.domains import Geometry
+from mccoco_gym.game.families import SquaredHinge
+from mccoco_gym.game.family import Family
+from mccoco_gym.game.functions import Functions, Game
 from mccoco_gym.jit import Scalar, compiled, outlined, record, remembers, scalar
-from mccoco_gym.vectors import add, copy, dot, fill, scale
+from mccoco_gym.jit.vectors import add, copy, dot, fill, scale
 
 _PRECISION = 1e-13
 _ROUNDING = 1e-16

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import mccoco_gym as mc
-from mccoco_gym.bench import trace_export
+from mccoco_gym.data import trace_export
 from mccoco_gym.files import atomic, reserved
 
 

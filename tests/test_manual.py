@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import pkgutil
 import re
 import runpy
 from pathlib import Path
@@ -11,27 +10,24 @@ import pytest
 
 import mccoco_gym as mc
 from docs.reference import pages
+from tests.test_layers import MODULES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SNIPPET = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PACKAGES = ["mccoco_gym", *(f"mccoco_gym.{name}" for name in ("agents", "bench", "cli", "comparator", "envs", "rl"))]
 
 
-@pytest.mark.parametrize("package", PACKAGES)
-def test_doctests(package):
-    names = [module.name for module in pkgutil.iter_modules(importlib.import_module(package).__path__, package + ".")]
-    assert names
-    for name in names:
-        assert not doctest.testmod(importlib.import_module(name)).failed, name
+@pytest.mark.parametrize("module", sorted(name for name, path in MODULES.items() if ">>>" in path.read_text()))
+def test_doctests(module):
+    assert not doctest.testmod(importlib.import_module(module)).failed
 
 
 @pytest.fixture
 def empty_folder(tmp_path, monkeypatch):
     """Also forgets what a snippet registers."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mccoco_gym.agent_registry._registry", dict(mc.agent_registry._registry))
-    monkeypatch.setattr("mccoco_gym.env_registry._registered", mc.list_envs())
+    monkeypatch.setattr("mccoco_gym.play.agent_registry._registry", dict(mc.play.agent_registry._registry))
+    monkeypatch.setattr("mccoco_gym.play.env_registry._registered", mc.list_envs())
     return tmp_path
 
 

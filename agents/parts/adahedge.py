@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from mccoco_gym.checks import Array
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
 from mccoco_gym.jit import Scalar, record
-from mccoco_gym.vectors import scale, smallest, softmin
+from mccoco_gym.jit.vectors import scale, smallest, softmin
 
 
 @record

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from mccoco_gym.checks import Array
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
 from mccoco_gym.jit import record, remembers
-from mccoco_gym.vectors import fill
+from mccoco_gym.jit.vectors import fill
 
 
 @record

@@ -11,9 +11,9 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
 from mccoco_gym.jit import Scalar, compiled
-from mccoco_gym.vectors import decay, multiply
+from mccoco_gym.jit.vectors import decay, multiply
 
 
 @compiled

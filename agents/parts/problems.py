@@ -3,7 +3,7 @@
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.problem import Problem
+from mccoco_gym.game.problem import Problem
 
 
 def origin(problem: Problem) -> Array:

@@ -17,8 +17,8 @@ def export_command(
 ) -> None:
     """Write one episode of a linear environment as a trace, which MCCOCO-Trace-v0 reads as `data`."""
     import mccoco_gym as mc
-    from mccoco_gym.bench.trace_export import export_trace
     from mccoco_gym.cli.terminal import announce_compiling
+    from mccoco_gym.data.trace_export import export_trace
 
     announce_compiling()
     export_trace(mc.make_env(env, **arguments.settings(settings)), out, seed, overwrite=overwrite)

@@ -30,10 +30,10 @@ def leaderboard_command(
     from rich.console import Console
     from rich.markdown import Markdown
 
-    from mccoco_gym.bench.leaderboard import leaderboard
-    from mccoco_gym.bench.leaderboard_report import HEADLINE
-    from mccoco_gym.bench.page import PAGE
-    from mccoco_gym.bench.sweep_progress import printable
+    from mccoco_gym.bench.display.page import PAGE
+    from mccoco_gym.bench.leaderboard.playing import leaderboard
+    from mccoco_gym.bench.leaderboard.report import HEADLINE
+    from mccoco_gym.bench.sweep.progress import printable
     from mccoco_gym.cli.terminal import announce_compiling
 
     announce_compiling()

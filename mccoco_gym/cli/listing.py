@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from mccoco_gym import agent_registry, checks, env_registry
+from mccoco_gym import checks
+from mccoco_gym.play import agent_registry, env_registry
 
 
 def signature(factory: Any, hidden: tuple[str, ...] = ()) -> str:

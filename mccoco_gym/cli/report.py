@@ -20,7 +20,7 @@ def report_command(
     ] = None,
 ) -> None:
     """Write a sweep's report: an offline HTML page, PDF and PNG figures, and LaTeX and Markdown tables."""
-    from mccoco_gym.bench.report import report
+    from mccoco_gym.bench.report.writing import report
     from mccoco_gym.cli.terminal import progress_bar
 
     with progress_bar() as bar:

@@ -18,7 +18,7 @@ def reproduce_command(
 
     A claim that does not hold is a finding, not an error: the exit status is still 0.
     """
-    from mccoco_gym.bench.paper import reproduce
+    from mccoco_gym.bench.paper.reproduction import reproduce
     from mccoco_gym.cli.terminal import announce_compiling
 
     announce_compiling()

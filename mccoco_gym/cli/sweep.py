@@ -22,10 +22,10 @@ def sweep_command(
 
     The exit status is 1 if a run failed, and 2 if the sweep was refused or could not go on.
     """
-    from mccoco_gym.bench.store import current
-    from mccoco_gym.bench.sweep import fill
-    from mccoco_gym.bench.sweep_progress import printable
-    from mccoco_gym.bench.workers import prepare_to_fork
+    from mccoco_gym.bench.store.folder import current
+    from mccoco_gym.bench.sweep.playing import fill
+    from mccoco_gym.bench.sweep.progress import printable
+    from mccoco_gym.bench.sweep.workers import prepare_to_fork
     from mccoco_gym.cli.terminal import announce_compiling
 
     gc.freeze()  # Passes over Numba's and Arrow's modules would be time that jobs cannot share.
@@ -59,6 +59,6 @@ def csv_command(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
 ) -> None:
     """Write a sweep's results as CSV, one row a run. Text stays text in a spreadsheet."""
-    from mccoco_gym.bench.export import export_csv
+    from mccoco_gym.bench.store.export import export_csv
 
     export_csv(folder, file, overwrite=overwrite)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.episode import Episode
-from mccoco_gym.game import Game
+from mccoco_gym.game.episode import Episode
+from mccoco_gym.game.functions import Game
 from mccoco_gym.jit import Kernel
-from mccoco_gym.vectors import add
+from mccoco_gym.jit.vectors import add
 
 
 class Comparator(NamedTuple):

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.episode import KEPT_NUMBERS, Episode
-from mccoco_gym.game import Functions
+from mccoco_gym.game.episode import KEPT_NUMBERS, Episode
+from mccoco_gym.game.functions import Functions
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import Block
 from mccoco_gym.jit import Kernel, compiled
-from mccoco_gym.problem import Problem
-from mccoco_gym.rounds import Block
-from mccoco_gym.vectors import fill
+from mccoco_gym.jit.vectors import fill
 
 _LEAST_SIZE = 1e-6
 """Of a round, in its constraint's scale. A violation below 1e-14 scales is thus taken for rounding."""

@@ -11,11 +11,11 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator.cuts import Cost, Reader
-from mccoco_gym.domains import Ball, Box, Domain, Geometry, Region
-from mccoco_gym.game import Functions
+from mccoco_gym.game.domains import Ball, Box, Domain, Geometry, Region
+from mccoco_gym.game.functions import Functions
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel
-from mccoco_gym.problem import Problem
-from mccoco_gym.vectors import dot, fill
+from mccoco_gym.jit.vectors import dot, fill
 
 STEP = 1e-3
 """A scale or a slope this much above its function's size calls for a second look, which narrows by as much."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.comparator.cuts import Cuts
-from mccoco_gym.domains import Region
+from mccoco_gym.game.domains import Region
 
 _INFINITY, _ERROR = highspy.kHighsInf, highspy.HighsStatus.kError
 _LARGEST = 1e12

@@ -9,7 +9,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.comparator.cuts import Cost, Cuts, EveryRound, Excess, Oracle, Reader
 from mccoco_gym.comparator.focus import Patch, focused
 from mccoco_gym.comparator.relaxation import ComparatorError, Relaxation
-from mccoco_gym.episode import Episode
+from mccoco_gym.game.episode import Episode
 
 AIM = 1e-9
 """The violation, and the gap to the lower bound, that a search aims for, in scaled units."""

@@ -84,7 +84,7 @@ class Kernel(Generic[P, T]):
         try:
             return entry(*args)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
-            cause = error
+            cause: Exception = error
         if entry is not self.function:
             try:
                 cast(Any, self.function)(*copy.deepcopy(args))

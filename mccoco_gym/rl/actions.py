@@ -7,12 +7,12 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.domains import Geometry
-from mccoco_gym.game import Game
+from mccoco_gym.game.domains import Geometry
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel, record
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.vectors import softmin
 from mccoco_gym.rl.features import reach_of
-from mccoco_gym.vectors import softmin
 
 SHARPNESS = 10.0
 """On a simplex, the point is `softmax(SHARPNESS * action)`."""

@@ -15,7 +15,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecEnv
 
-from mccoco_gym.problem import Problem
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.rl.features import reach_of
 from mccoco_gym.rl.networks import SharedActorCritic, SharedSAC, SharedTD3, set_gain
 

@@ -10,15 +10,15 @@ from gymnasium.vector.utils import batch_space
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.draws import FIRST_DRAWN_SEED
-from mccoco_gym.env import Adversary, NotRunningError
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
 from mccoco_gym.jit import Kernel, member, stack
+from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
 from mccoco_gym.locks import Turns
+from mccoco_gym.play.adversary import Adversary, NotRunningError
 from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.rewards import Reward
 from mccoco_gym.rl.wrappers import Env, adversary_of, env_of
-from mccoco_gym.scoring import Tally
+from mccoco_gym.scoring.tally import Tally
 
 _NUMBERS = ("regret", "max_ccv", "cost", "loss")
 _VECTORS = ("ccv", "excess", "violation", "use", "action")

@@ -10,11 +10,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.monitor import Monitor
 
 from mccoco_gym import checks
-from mccoco_gym.agent import Agent
-from mccoco_gym.result import Result
+from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.runner import run
 from mccoco_gym.rl.model_agent import ModelAgent
 from mccoco_gym.rl.wrappers import Env, adversary_of, env_of
-from mccoco_gym.runner import run
+from mccoco_gym.scoring.result import Result
 
 FIRST_HELD_OUT_SEED = 2**61
 """Above every seed that SB3 gives its envs, below those that `reset()` draws, and far from those people score on."""

@@ -11,13 +11,13 @@ import gymnasium as gym
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.domains import Simplex
-from mccoco_gym.game import Game
+from mccoco_gym.game.domains import Simplex
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.scales import Scales
 from mccoco_gym.jit import Scalar, compiled, record, remembers, scalar
-from mccoco_gym.problem import Problem
-from mccoco_gym.scales import Scales
-from mccoco_gym.scoring import Tally
-from mccoco_gym.vectors import add, dot, fill, scale, softmin, total
+from mccoco_gym.jit.vectors import add, dot, fill, scale, softmin, total
+from mccoco_gym.scoring.tally import Tally
 
 _COMMON = ("progress", "freshness", "balance", "mean_cost", "recent_cost")
 SIMPLEX_FEATURES = (*_COMMON, "last_violation", "mean_violation", "worst_violation", "never_violated", "pressure")

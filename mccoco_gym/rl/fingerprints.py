@@ -18,10 +18,10 @@ import numpy as np
 from scipy.special import betainc, chdtr
 
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.env import Adversary
 from mccoco_gym.envs.data_center import DataCenter  # type: ignore[import-not-found]
 from mccoco_gym.envs.fair_classification import FairClassification  # type: ignore[import-not-found]
 from mccoco_gym.envs.portfolio import Portfolio  # type: ignore[import-not-found]
+from mccoco_gym.play.adversary import Adversary
 
 HASHES = 4
 _MOST_ROWS = 400_000

@@ -6,18 +6,18 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from mccoco_gym import checks, spaces
-from mccoco_gym.agent import Agent
+from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import check_rounds, read_obs
+from mccoco_gym.game.validity import LARGEST
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.records import state_of
-from mccoco_gym.labels import Seen
-from mccoco_gym.problem import Problem
+from mccoco_gym.play import spaces
+from mccoco_gym.play.agent import Agent
 from mccoco_gym.rl import actions, features, trained_on
 from mccoco_gym.rl.sight import Sight
-from mccoco_gym.rounds import check_rounds, read_obs
-from mccoco_gym.validity import LARGEST
 
 
 @Kernel
@@ -65,7 +65,7 @@ class ModelAgent(Agent):
     def reset(self, seed: int | None = None) -> None:
         self.rounds, self.f, self.g = 0, np.zeros(self.problem.f_shape), np.zeros(self.problem.g_shape)
         self._sight = Sight.start(self.problem, self.problem.horizon or 1)
-        self._labels: Seen = {}
+        self._label_order = {}
         self._hidden: tuple[Any, ...] = ()
         """A recurrent policy's state before the coming round."""
         self._decision: tuple[Array, tuple[Any, ...]] | None = None
@@ -97,13 +97,13 @@ class ModelAgent(Agent):
 
     def observe(self, obs: Mapping[str, Any]) -> None:
         with self._lock:
-            labels = dict(self._labels)
+            labels = dict(self._label_order)
             f, g, action = read_obs(self.problem, self.rounds, obs, labels)
             check_rounds(self.problem, self.rounds, f[None], g[None])
             point, hidden = self._decide()
             if self.sees == "statistics":
                 self.problem.call(_see, self._sight, f[None], g, point if action is None else action)
-            self.rounds, self.f, self.g, self._labels = self.rounds + 1, f.copy(), g.copy(), labels
+            self.rounds, self.f, self.g, self._label_order = self.rounds + 1, f.copy(), g.copy(), labels
             self._hidden, self._decision = hidden, None
 
     def state(self) -> dict[str, Any]:

@@ -13,9 +13,9 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.draws import split
-from mccoco_gym.env import Adversary
 from mccoco_gym.jit import Kernel
+from mccoco_gym.jit.draws import split
+from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.rl import fingerprints
 
 _SHIPPED = "de07c85f8a8ed1357e31"

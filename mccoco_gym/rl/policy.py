@@ -9,15 +9,15 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.compiled_agent import CompiledAgent
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel, record, remembers
-from mccoco_gym.problem import Problem
+from mccoco_gym.jit.vectors import fill
+from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.rl.actions import Decoder
 from mccoco_gym.rl.overlap import overlap
 from mccoco_gym.rl.policy_file import TrainedPolicy
 from mccoco_gym.rl.sight import Sight
-from mccoco_gym.vectors import fill
 
 _IN_MEMORY = "<in memory>"
 

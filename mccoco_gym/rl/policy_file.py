@@ -14,7 +14,7 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.files import atomic
-from mccoco_gym.problem import Problem
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.fingerprints import HASHES
 

@@ -17,10 +17,10 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.scales import Scales
 from mccoco_gym.jit import record
-from mccoco_gym.problem import Problem
-from mccoco_gym.scales import Scales
-from mccoco_gym.scoring import Tally
+from mccoco_gym.scoring.tally import Tally
 
 DEFAULT_WEIGHTS = {"cost": 0.0, "penalty": 2.0, "lagrangian": 1.0, "potential": 0.2}
 _COST, _PENALTY, _LAGRANGIAN, _POTENTIAL = range(4)

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from mccoco_gym.checks import Array
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record, remembers
-from mccoco_gym.problem import Problem
 from mccoco_gym.rl.features import Statistics, first_observation
-from mccoco_gym.scoring import Tally
+from mccoco_gym.scoring.tally import Tally
 
 
 @record

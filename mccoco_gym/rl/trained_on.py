@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
-from mccoco_gym.env import Adversary
-from mccoco_gym.problem import Problem
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.rl import features
 
 _REPLAYED = {"RunningStatistics", "SymmetricAction", "FlattenObservation", "VecNormalize"}

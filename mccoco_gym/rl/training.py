@@ -15,11 +15,10 @@ import torch
 from stable_baselines3.common.vec_env import VecNormalize
 
 from mccoco_gym import __version__, checks
-from mccoco_gym.draws import FIRST_DRAWN_SEED
-from mccoco_gym.env import Adversary
-from mccoco_gym.env_registry import env_class
 from mccoco_gym.files import refuse_existing, reserved
-from mccoco_gym.result import Result, score_parts
+from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
+from mccoco_gym.play.adversary import Adversary
+from mccoco_gym.play.env_registry import env_class
 from mccoco_gym.rl import fingerprints
 from mccoco_gym.rl.algorithms import ALGORITHMS, new_model
 from mccoco_gym.rl.callback import ScoreCallback
@@ -30,6 +29,7 @@ from mccoco_gym.rl.policy import Policy
 from mccoco_gym.rl.policy_file import TrainedPolicy, kind_of, view_of
 from mccoco_gym.rl.vec_env import BatchedVecEnv
 from mccoco_gym.rl.wrappers import Env, adversary_of, env_of
+from mccoco_gym.scoring.result import Result, score_parts
 
 TRAINING_PERIOD = [0, 0.7]
 """Of a recorded env, unless `period` is given; the rest is left for scoring."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.env import Adversary
-from mccoco_gym.env_registry import make_env
-from mccoco_gym.game import Game
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.scales import Scales
 from mccoco_gym.jit import Kernel
+from mccoco_gym.play.adversary import Adversary
+from mccoco_gym.play.env_registry import make_env
 from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.rewards import Reward
-from mccoco_gym.scales import Scales
-from mccoco_gym.scoring import Tally
+from mccoco_gym.scoring.tally import Tally
 
 Env = gym.Env[Any, Any]
 Step = tuple[Any, Any, bool, bool, dict[str, Any]]

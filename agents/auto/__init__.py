@@ -1,0 +1,3 @@
+"""`auto` and its parts."""
+
+from .agent import Auto as Auto

@@ -1,0 +1,182 @@
+"""How `auto` spreads what is left of each constraint's allowance over the rounds that are left."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mccoco_gym.checks import Array
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.jit import record, remembers, reordered
+from mccoco_gym.jit.vectors import add, copy, dot, fill, scale, smallest, softmin
+
+ROUNDING = 1e-9
+"""A scaled value this near 0 counts as 0, so that rounding decides nothing."""
+_RECENT = 0.05
+"""The weight of the latest round among recent errors."""
+_NOISE = 3 * _RECENT
+"""Six times the share of their mean square that the mean of independent errors has."""
+_AGILITY = 0.1
+_MARGIN = 0.5
+_PENALTY = 4.0
+_NEAR = 0.05
+"""Points closer than this many diameters say little about curvature."""
+VALUE, CURVATURE, ROUNDS, BIAS, VALUE_SQUARE, SLOPE_SQUARE, USUAL_PRICE, CLIPPED = range(8)
+
+
+@reordered
+def _errors(slope: Array, model: Array, bias: Array) -> tuple[float, float]:
+    """Turn `slope` into the model's error, and average it into `bias`. Returns their squared lengths."""
+    square = bias_square = 0.0
+    for i in range(len(slope)):
+        slope[i] -= model[i]
+        bias[i] += _RECENT * (slope[i] - bias[i])
+        square += slope[i] * slope[i]
+        bias_square += bias[i] * bias[i]
+    return square, bias_square
+
+
+@record
+@remembers("used facts slopes biases")
+class Pacing(NamedTuple):
+    """A forecast of one round's use of each constraint at x, with `u = x - centre`:
+
+        facts[k, VALUE] + slopes[k] @ u + facts[k, CURVATURE] / 2 * |u|^2
+
+    It is the mean of the tangents at the points played, and forgets as fast as its errors show a bias.
+    Under a budget with room left, a constraint that has been slack forgets only while it uses more than
+    forecast: its use is 0 in quiet spells, and forgetting then would repeat the violation after each.
+
+    The kinks of `max(g, 0)` enter as the curvature that explains the use at the learners' own points.
+    Tangents alone would send the play to far corners, where they understate the use.
+    """
+
+    signed: bool
+    """Whether the use is `g`, as on average, or `max(g, 0)`."""
+    unfunded: bool
+    """Whether there is no budget at all."""
+    budgets: Array
+    """In the user's units; 0 where there is none."""
+    used: Array
+    room: Array
+    """Each scaled budget less all use so far."""
+    facts: Array
+    slopes: Array
+    biases: Array
+    trials: Array
+    """(2, K): the round's values at the learners' points."""
+    offset: Array
+    slope: Array
+    factor: Array
+
+    def started(self) -> bool:
+        return bool(self.facts[0, ROUNDS] > 0)
+
+    def charge(self, game: Game, values: Array) -> None:
+        for k in range(len(values)):
+            self.used[k] += values[k] if self.signed else max(values[k], 0.0)
+            self.room[k] = self.budgets[k] * game.g.inverse_scale[k] - self.used[k]
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        for k, ratio in enumerate(g_ratios):
+            self.used[k] *= ratio
+            scale(self.slopes[k], ratio)
+            scale(self.biases[k], ratio)
+            for fact in (VALUE, CURVATURE, BIAS):
+                self.facts[k, fact] *= ratio
+            for fact in (VALUE_SQUARE, SLOPE_SQUARE):
+                self.facts[k, fact] *= ratio * ratio
+            self.facts[k, USUAL_PRICE] *= f_ratio / ratio
+
+    def learn(self, game: Game, g: Array, x: Array, centre: Array, values: Array, spread: float) -> None:
+        """Take in the round's constraints, which have these values at `x`.
+
+        `spread` sums the squared distances from `x` to the learners' points.
+        """
+        offset, slope, functions = self.offset, self.slope, game.g
+        copy(offset, x)
+        add(offset, -1.0, centre)
+        half_square = dot(offset, offset) / 2
+        for k in range(len(g)):
+            facts, model = self.facts[k], self.slopes[k]
+            used, value, kinks = self.signed or values[k] > -ROUNDING, 0.0, 0.0
+            for who in range(0 if self.signed else 2):
+                kinks += max(self.trials[who, k], 0.0) - used * self.trials[who, k]
+            curvature = 2 * kinks / (spread + (_NEAR * game.domain.diameter) ** 2)
+            fill(slope, 0.0)
+            if used:
+                value = values[k]
+                functions.add_gradient(slope, 1.0, g, x, k)
+                curvature += functions.curvature(g, k)
+            else:
+                facts[CLIPPED] = 1.0
+            if curvature > 0:
+                add(slope, -curvature, offset)
+            error = value - facts[VALUE] - dot(offset, model) - facts[CURVATURE] * half_square
+            gain = 1.0
+            if facts[ROUNDS] > 0:
+                square, bias_square = _errors(slope, model, self.biases[k])
+                facts[BIAS] += _RECENT * (error - facts[BIAS])
+                facts[VALUE_SQUARE] += _RECENT * (error * error - facts[VALUE_SQUARE])
+                facts[SLOPE_SQUARE] += _RECENT * (square - facts[SLOPE_SQUARE])
+                of_value = facts[BIAS] ** 2 / (facts[VALUE_SQUARE] + ROUNDING**2)
+                of_slope = bias_square / (facts[SLOPE_SQUARE] + (ROUNDING / game.domain.diameter) ** 2)
+                gain = 1 / (facts[ROUNDS] + 1)
+                if not facts[CLIPPED] or self.room[k] <= ROUNDING or facts[BIAS] > ROUNDING:
+                    gain = max(gain, _AGILITY * (max(of_value, of_slope) - _NOISE))
+            facts[ROUNDS] = 1 / gain
+            add(model, gain, slope)
+            facts[VALUE] += gain * (error - dot(offset, slope) - (curvature - facts[CURVATURE]) * half_square)
+            facts[CURVATURE] += gain * (curvature - facts[CURVATURE])
+
+    def overdraft(self) -> float:
+        return max(-smallest(self.room), 0.0)
+
+    def allowance(self, k: int, t: int, left: int, overdraft: float) -> float:
+        """Constraint k's use per round. Where use cannot be undone, the largest overdraft is free for all.
+
+        With no budget, two standard errors are free too, or it would pay any price to chase noise.
+        """
+        noise = math.sqrt(self.facts[k, VALUE_SQUARE])
+        room = float(self.room[k] - _MARGIN * noise * math.sqrt(left))
+        if self.signed:
+            return room / left
+        return max(room + overdraft, 0.0) / left + self.unfunded * 2 * noise / math.sqrt(t)
+
+    def ceiling(self, k: int, t: int) -> float:
+        """The most cost worth paying now to save a unit of use that a cheaper round could make up for.
+
+        It rises with the square of a debt that noise does not explain.
+        """
+        debt = max(-self.room[k], 0.0) ** 2 / (self.facts[k, VALUE_SQUARE] * t + ROUNDING**2)
+        return float((1 + 2 * self.facts[k, USUAL_PRICE]) * (1 + debt))
+
+    def penalty(self, game: Game, g: Array, x: Array, who: int) -> float:
+        """The violation at a learner's point as a cost: at its usual price, and more where overdrawn for good."""
+        values, overdraft, result = self.trials[who], self.overdraft(), 0.0
+        game.g.values_at(values, g, x)
+        if overdraft > ROUNDING:
+            softmin(self.factor, 1 / math.sqrt(1 + overdraft), self.room)
+        for k in range(len(g)):
+            surcharge = _PENALTY * self.factor[k] if self.room[k] < -ROUNDING else 0.0
+            result += (min(self.facts[k, USUAL_PRICE], _PENALTY) + surcharge) * max(values[k], 0.0)
+        return result
+
+
+def pacing(problem: Problem) -> Pacing:
+    count, dim = problem.n_constraints, problem.dim
+    return Pacing(
+        signed=problem.benchmark == "average" and not problem.nonnegative,
+        unfunded=problem.budgets is None or not problem.budgets.any(),
+        budgets=np.zeros(count) if problem.budgets is None else problem.budgets,
+        used=np.zeros(count),
+        room=np.zeros(count),
+        facts=np.zeros((count, 8)),
+        slopes=np.zeros((count, dim)),
+        biases=np.zeros((count, dim)),
+        trials=np.zeros((2, count)),
+        offset=np.zeros(dim),
+        slope=np.zeros(dim),
+        factor=np.zeros(count),
+    )

@@ -1,0 +1,1 @@
+"""What adversaries are built from."""

@@ -1,0 +1,126 @@
+"""Several agents on the same episodes of one environment, held in memory."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from mccoco_gym import checks
+from mccoco_gym.game.problem import Problem, problem_of
+from mccoco_gym.play.agent import Agent, make_agent
+from mccoco_gym.play.runner import run_many, seed_matters
+from mccoco_gym.scoring.result import Result
+
+_FIELDS = (
+    "seed rounds regret max_ccv total_ccv max_excess feasible dynamic_regret total_loss ccv excess comparator seconds"
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` returns. `results` has one list of runs per agent's label."""
+
+    title: str
+    problem: Problem
+    agents: dict[str, Agent]
+    results: dict[str, list[Result]]
+
+    def groups(self) -> dict[bool | None, dict[str, list[Result]]]:
+        """The results split by `feasible`, since such episodes are never averaged together."""
+        found = {run.feasible for runs in self.results.values() for run in runs}
+        return {
+            kind: {label: [run for run in runs if run.feasible is kind] for label, runs in self.results.items()}
+            for kind in (True, False, None)
+            if kind in found
+        }
+
+    def records(self) -> list[dict[str, Any]]:
+        """One dict of JSON values per run. A score that was not computed is None."""
+        records = []
+        for label, runs in self.results.items():
+            agent = self.agents[label]
+            about = {"agent": agent.id, "label": label, "options": agent.options}
+            for run in runs:
+                scores = {name: getattr(run, name) for name in _FIELDS.split()}
+                bounds = {} if run.feasible is False else agent.bounds()
+                records.append(
+                    _plain(about | scores | {"bounds": bounds, "ignores_benchmark": agent.ignores_benchmark})
+                )
+        return records
+
+    def table(self) -> str:
+        """Regret beside violation, with spread and bounds."""
+        from mccoco_gym.bench.compare.table import table
+
+        return table(self)
+
+    def plot(self, path: str | Path) -> None:
+        """Draw regret and violation over time, to a .png, .pdf or .svg file."""
+        from mccoco_gym.bench.compare.plot import figure
+
+        figure(self).savefig(path, dpi=150)
+
+    def __str__(self) -> str:
+        return self.table()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def compare(
+    env: gym.Env[Any, Any],
+    agents: Mapping[str, Agent] | Iterable[Agent | str],
+    seeds: int | Iterable[int] = 5,
+    *,
+    progress: Callable[[float], object] | None = None,
+) -> Comparison:
+    """Play agents on the same episodes. Print the answer for its table.
+
+    Where both the env and an agent declare `seed_dependent = False`, that agent has one run, so that a
+    fixed trace never poses as many samples.
+
+    Args:
+        agents: Ids or agents, or a mapping from labels to agents.
+        seeds: The episodes, or their number.
+        progress: Called with the (fractional) number of runs just done.
+
+    >>> import mccoco_gym as mc
+    >>> comparison = compare(mc.make_env("MCCOCO-Decoy-v0", horizon=80), ["uniform", "random"], seeds=3)
+    >>> {label: len(runs) for label, runs in comparison.results.items()}
+    {'uniform': 1, 'random': 3}
+    """
+    problem, base = problem_of(env), env.unwrapped
+    players = _labelled(agents, problem)
+    episodes = list(seeds if isinstance(seeds, Iterable) else range(checks.integer("seeds", seeds)))
+    checks.names("seeds", episodes, max(len(episodes), 1))
+
+    results: dict[str, list[Result]] = {label: [] for label in players}
+    playing = dict(players)
+    report = progress or (lambda runs: None)
+    for seed in episodes:
+        report(len(players) - len(playing))
+        if playing:
+            outcomes = run_many(env, [*playing.values()], seed, progress=lambda n: report(n / (problem.horizon or 1)))
+            for label, outcome in zip(playing, outcomes, strict=True):
+                if isinstance(outcome, Exception):
+                    raise outcome
+                results[label].append(outcome)
+        playing = {label: agent for label, agent in playing.items() if seed_matters(env, agent)}
+    return Comparison(base.spec.id if base.spec else type(base).__name__, problem, players, results)
+
+
+def _labelled(agents: Any, problem: Problem) -> dict[str, Agent]:
+    if isinstance(agents, Mapping):
+        return dict(agents)
+    made = [make_agent(agent, problem) if isinstance(agent, str) else agent for agent in agents]
+    labels = checks.names("agents", [repr(agent).removesuffix("()") for agent in made], len(made))
+    return dict(zip(labels, made, strict=True))

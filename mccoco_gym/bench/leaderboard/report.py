@@ -1,0 +1,94 @@
+"""The leaderboard's page, and its headline as Markdown."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from mccoco_gym.bench import suite
+from mccoco_gym.bench.display.page import Details, Notice, Part, Plot, Section, write_page
+from mccoco_gym.bench.display.palette import fitted
+from mccoco_gym.bench.display.tables import markdown_text
+from mccoco_gym.bench.leaderboard import tables
+from mccoco_gym.bench.leaderboard.standings import GROUPS, INFEASIBLE, Standings, summarise
+from mccoco_gym.bench.leaderboard.trials import TRIALS
+
+HEADLINE = "headline.md"
+_SATURATED = 30
+
+
+def write_report(out: Path, standings: Standings, absent: Sequence[str]) -> None:
+    """Write the page and the headline. `absent` lists the published agents that were left out."""
+    about, warnings = _about(standings), list(_warnings(standings, absent))
+    headline = [tables.headline(standings)]
+    for entry in standings.challengers:
+        headline += [tables.verdicts(standings, entry), tables.losses(standings, entry)]
+    paragraphs = [markdown_text(text) + "\n" for text in (about, *warnings)]
+    (out / HEADLINE).write_text("\n".join(paragraphs + [each.markdown() for each in headline if each.rows]), "utf-8")
+
+    sections = [Section("Headline", [about, *map(Notice, warnings), *headline]), *_sections(standings)]
+    write_page(out, f"Leaderboard, suite version {suite.VERSION}", sections)
+
+
+def _about(standings: Standings) -> str:
+    seeds, count = standings.seeds, sum(case.ranked for case in standings.cases)
+    episodes = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
+    tuning = f" Tuned entries are the best of {TRIALS} trials on a separate episode."
+    return f"Suite version {suite.VERSION}: {count} cases, {episodes}." + tuning * any(c.tuned for c in standings.cells)
+
+
+def _warnings(standings: Standings, absent: Sequence[str]) -> Iterator[str]:
+    played = dict.fromkeys(case.scenario for case in standings.cases)
+    if len(played) < len(suite.SCENARIOS):
+        yield f"Partial: only {len(played)} of the suite's {len(suite.SCENARIOS)} scenarios ({', '.join(played)})."
+    if absent:
+        yield f"Partial: the rivals may be too weak, since these did not play: {', '.join(absent)}."
+    if standings.failures:
+        entries = ", ".join(dict.fromkeys(failure.entry for failure in standings.failures))
+        yield f"Runs of {entries} failed. An entry has no score on a case where it failed; the report says why."
+
+
+def _sections(standings: Standings) -> Iterator[Section]:
+    for group in GROUPS:
+        if standings.contests(group):
+            title = "Infeasible episodes" if group == INFEASIBLE else f"The {group} benchmark"
+            yield Section(title, [tables.ranking(standings, group)])
+    if standings.profile():
+        caption = "Each entry's score over the rival's, on the feasible cases of each challenge that it played."
+        yield Section("Challenges", [Plot("profile", caption, _heat_map(standings)), tables.profile(standings)])
+    for entry in standings.challengers:
+        yield Section(f"{entry}, case by case", [tables.duels(standings, entry), tables.growth(standings, entry)])
+    contests = standings.contests()
+    scenarios: list[Part] = [
+        tables.scenario_table(name, [contest for contest in contests if contest.case.scenario == name])
+        for name in dict.fromkeys(contest.case.scenario for contest in contests)
+    ]
+    yield Section("Scenarios", scenarios)
+    if standings.failures:
+        yield Section("Failures", [Details(f"{entry} on {case}", text) for entry, case, text in standings.failures])
+
+
+def _heat_map(standings: Standings) -> Figure:
+    profile = standings.profile()
+    feasible = [contest for contest in standings.contests() if contest.group != INFEASIBLE]
+    entries = [each.entry for each in summarise(feasible)]
+    ratios = np.full((len(entries), len(profile)), math.nan)
+    figure = Figure(figsize=(3.5 + len(profile), 1.2 + 0.28 * len(entries)), layout="constrained")
+    axes = figure.subplots()
+    for column, contests in enumerate(profile.values()):
+        for each in summarise(contests):
+            if not math.isnan(ratio := each.over_rival):
+                row = entries.index(each.entry)
+                ratios[row, column], text = ratio, f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}"
+                colour = "black" if abs(math.log(ratio, _SATURATED)) < 0.6 else "white"
+                axes.text(column, row, text + "†" * (each.rank is None), ha="center", va="center", size=9, c=colour)
+    axes.imshow(ratios, cmap="RdBu_r", norm=LogNorm(1 / _SATURATED, _SATURATED), aspect="auto")
+    axes.set_xticks(range(len(profile)), [name.replace(" ", "\n") for name in profile], size=9)
+    axes.set_yticks(range(len(entries)), [fitted(entry, 36, 1) for entry in entries], size=9, parse_math=False)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    figure.supxlabel("Score over the rival's; lower is better. † fits only some of the cases.", size=9)
+    return figure

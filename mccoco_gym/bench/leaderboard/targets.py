@@ -1,0 +1,75 @@
+"""What a challenger must do to beat the published agents without tuning."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from mccoco_gym.bench.leaderboard.standings import INFEASIBLE, Cell, Contest, Standings, geometric_mean
+from mccoco_gym.game.problem import BENCHMARKS
+
+HARD = 4.0
+"""A case is hard where its rival scores above this."""
+SUBLINEAR = 0.9
+"""The steepest slope that counts as sublinear. A score of `1 + c T` always has a slope below 1."""
+
+
+class Target(NamedTuple):
+    """A measured figure, which should be at most `limit`.
+
+    Attributes:
+        cases: How many the figure covers.
+        missing: Those that it should cover, but the challenger did not play to the end.
+        worst: The case with the highest value, and that value.
+    """
+
+    what: str
+    value: float
+    limit: float
+    cases: int
+    missing: int
+    worst: tuple[str, float] | None
+
+    @property
+    def met(self) -> bool:
+        return self.value <= self.limit and not self.missing
+
+
+def targets(standings: Standings, entry: str) -> list[Target]:
+    """Each target for which the standings have a case."""
+    return [target for target in _targets(standings, entry) if target.cases + target.missing]
+
+
+def _targets(standings: Standings, entry: str) -> Iterator[Target]:
+    def over(opponents: Iterable[tuple[Contest, Cell | None]]) -> dict[str, float | None]:
+        return {
+            contest.case.name + " (infeasible)" * (contest.group == INFEASIBLE): (
+                contest.cells[entry].score / other.score if entry in contest.cells else None
+            )
+            for contest, other in opponents
+            if other
+        }
+
+    rivals = [(contest, contest.rival) for contest in standings.contests()]
+    feasible = [(contest, rival) for contest, rival in rivals if rival and contest.group != INFEASIBLE]
+    for benchmark in BENCHMARKS:
+        hard = over(pair for pair in feasible if pair[0].group == benchmark and pair[1].score > HARD)
+        yield _target(f"Over the rival, {benchmark} cases where it scores above {HARD:g}", hard, geometric_mean, 0.5)
+    easy = over(pair for pair in feasible if pair[1].score <= HARD)
+    yield _target("Over the rival, the other feasible cases", easy, geometric_mean, 1.25)
+    yield _target("Over the rival, the worst case, infeasible ones included", over(rivals), max, 2.0)
+    tuned = over((contest, contest.best_tuned) for contest, _ in feasible)
+    yield _target("Over the best tuned published agent, feasible cases", tuned, geometric_mean, 1.0)
+
+    failed = {failure.case for failure in standings.failures if failure.entry == entry}
+    spoilt = {case.scenario for case in standings.cases if case.name in failed}
+    fitted = {name: slope.value for name, slope in standings.slopes(entry).items() if name not in spoilt}
+    slopes = {contest.case.scenario: fitted.get(contest.case.scenario) for contest, _ in feasible}
+    yield _target("Slope of log score in log T, the steepest feasible scenario", slopes, max, SUBLINEAR)
+
+
+def _target(
+    what: str, values: Mapping[str, float | None], combine: Callable[[Iterable[float]], float], limit: float
+) -> Target:
+    known = {name: value for name, value in values.items() if value is not None}
+    worst = max(known.items(), key=lambda item: item[1], default=None)
+    value = combine(known.values()) if known else float("nan")
+    return Target(what, value, limit, len(known), len(values) - len(known), worst)

@@ -1,0 +1,87 @@
+"""The statistics of a frame of runs, as frames."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from mccoco_gym import checks
+from mccoco_gym.bench.report.samples import Sample, by_kind, pairs, samples, series
+from mccoco_gym.bench.statistics import Estimate
+
+SCORES = ("regret", "max_ccv", "max_excess", "total_ccv", "dynamic_regret")
+_ENDS = ("", "_low", "_high")
+_ABOUT = ("env_label", "agent_label", "feasible", "ignores_benchmark")
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    """One row for each environment, agent and feasibility, from `mc.sweep` or `mc.load_results`.
+
+    Each score has its mean, `_low` and `_high` (the 95% interval), `_worst` and `_worst_seed`. `seeds` counts
+    the runs behind them. `failed` and `skipped` count the agent's runs on the environment that are in no mean.
+    """
+    rows = []
+    for sample in samples(results):
+        row = _about(sample) | {"seeds": len(sample.runs), "failed": sample.failed, "skipped": sample.skipped}
+        for score in SCORES if len(sample.runs) else ():
+            values = sample.values(score)
+            row |= _columns(score, sample.mean(score)) | {f"{score}_worst": values.max()}
+            if sample.varies and not math.isnan(values.max()):
+                row[f"{score}_worst_seed"] = int(sample.runs.index[values.argmax()])
+        rows.append(row)
+    frame = _frame(rows, ["seeds", "failed", "skipped"], (*_ENDS, "_worst", "_worst_seed"))
+    for name in (f"{score}_worst_seed" for score in SCORES):  # A float would round a large seed.
+        frame[name] = pd.array([row.get(name) for row in rows], "Int64")
+    return frame
+
+
+def paired_differences(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFrame:
+    """Each agent's scores minus another's on the same episodes, with 95% intervals (`_low`, `_high`).
+
+    `seeds` counts the episodes that both finished, and `failed` the failed runs of either.
+
+    Args:
+        baseline: The label of the agent to subtract. By default, every pair of agents has a row.
+    """
+    found = samples(results)
+    if baseline is not None:
+        checks.choice("baseline", baseline, dict.fromkeys(sample.agent for sample in found))
+    rows = []
+    for group in by_kind(found).values():
+        for sample, base in pairs(group, baseline):
+            row = _about(sample) | {"baseline": base.agent, "failed": sample.failed + base.failed}
+            for score in SCORES:
+                estimate = sample.minus(base, score)
+                row |= _columns(score, estimate) | {"seeds": estimate.n}
+            rows.append(row)
+    return _frame(rows, ["baseline", "seeds", "failed"])
+
+
+def scaling_slopes(results: pd.DataFrame) -> pd.DataFrame:
+    """Log-log slopes of the mean scores, with 95% intervals (`_low`, `_high`).
+
+    There is a row for each agent on environments that differ only in `size`, which is "horizon" or
+    "n_constraints". A score whose mean is not above 0 at every one of `sizes` has no slope.
+    """
+    rows, found = [], samples(results)
+    for each in series(found):
+        row = _about(each.samples[0]) | {"env_label": each.env, "size": each.size, "sizes": each.sizes}
+        row["failed"] = each.failed
+        for score in SCORES:
+            estimate = each.slope(score)
+            row |= _columns(score, estimate) | {"seeds": estimate.n}
+        rows.append(row)
+    return _frame(rows, ["size", "sizes", "seeds", "failed"])
+
+
+def _about(sample: Sample) -> dict[str, Any]:
+    return dict(zip(_ABOUT, (sample.env, sample.agent, sample.feasible, sample.ignores_benchmark), strict=True))
+
+
+def _columns(score: str, estimate: Estimate) -> dict[str, float]:
+    return {score + end: number for end, number in zip(_ENDS, estimate[:3], strict=True)}
+
+
+def _frame(rows: list[dict[str, Any]], counts: list[str], ends: tuple[str, ...] = _ENDS) -> pd.DataFrame:
+    columns = [*_ABOUT, *counts, *(score + end for score in SCORES for end in ends)]
+    return pd.DataFrame(rows, columns=columns).astype({"feasible": "boolean"})

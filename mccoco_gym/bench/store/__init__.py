@@ -1,0 +1,1 @@
+"""A results folder, and what its rows depend on."""

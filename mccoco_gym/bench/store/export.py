@@ -1,0 +1,49 @@
+"""Results as a CSV file that a spreadsheet opens safely."""
+
+import csv
+import io
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mccoco_gym.bench.store.folder import load_results
+from mccoco_gym.files import atomic, refuse_existing
+
+_STAYS_TEXT = re.compile(
+    r"(?!(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\W\d]*\d\W*$)([^\W\d]|[\[{<])", re.I
+)
+
+
+def export_csv(folder: str | os.PathLike[str], path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write `load_results(folder)` as CSV, with arrays as JSON.
+
+    Text that a spreadsheet would take for a formula, a number, a date or a truth value gets a leading apostrophe.
+    """
+    frame, path = load_results(folder), Path(path)
+    if not path.parent.is_dir() or path.suffix.lower() != ".csv":
+        raise ValueError(f"path must be a .csv file in a folder that exists, not {path}")
+    refuse_existing(path, overwrite)
+    with atomic(path, overwrite) as file:
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(frame.columns)
+        writer.writerows(map(_cell, row) for row in frame.itertuples(index=False))
+        text.detach()
+
+
+def _cell(value: Any) -> Any:
+    """A value as its cell holds it.
+
+    >>> [_cell(value) for value in ("mc1", "=1+1", "007", "Sept 2", -1.5, np.nan)]
+    ['mc1', "'=1+1", "'007", "'Sept 2", -1.5, '']
+    """
+    if isinstance(value, np.ndarray):
+        return json.dumps(value.tolist(), ensure_ascii=False)
+    if isinstance(value, str):
+        return value if not value or _STAYS_TEXT.match(value) else f"'{value}"
+    return "" if pd.isna(value) else value

@@ -1,0 +1,199 @@
+"""A results folder: reading it, and adding to it under a lock."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import filelock
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mccoco_gym.bench.store import manifest, parts
+from mccoco_gym.bench.store.inputs import Inputs
+from mccoco_gym.bench.store.manifest import Pair
+from mccoco_gym.checks import Integers
+from mccoco_gym.files import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CURVES = [name for name in parts.SCHEMA.names if name.startswith("curve_")]
+_LABELS = ["env", "env_label", "env_options", "env_digest", "agent", "agent_label", "options"]
+"""The columns that come from the manifest."""
+_RESULTS = [*_LABELS, *(name for name in parts.SCHEMA.names if name not in (*_LABELS, *_CURVES, "pair", "inputs"))]
+_WITHOUT_PLAY = dict.fromkeys(["ignores_benchmark", "seed_dependent"], False) | {"rounds": 0, "message": ""}
+"""Values for empty cells, so that a column's dtype does not depend on whether some run failed."""
+_LOCK_SECONDS = 2
+_MOST_SMALL_FILES = 24
+_LARGE_BYTES = 2**25
+"""A file this large is merged no further."""
+
+
+def load_results(folder: str | os.PathLike[str]) -> "pd.DataFrame":
+    """The runs that sweeps have stored in a folder, one row each, failed and skipped ones included.
+
+    Rows made with code or data that a later sweep found changed are left out. It is safe to call this while
+    a sweep is running. docs/sweeps.md describes the columns.
+    """
+    return results(Path(folder))
+
+
+def load_curves(folder: str | os.PathLike[str]) -> "pd.DataFrame":
+    """For each row of `load_results`, its `key` and its running scores as arrays.
+
+    `regret`, `dynamic_regret`, `max_ccv` and `max_excess` hold the scores after each of `rounds`. All five are
+    None for a run that failed or was skipped.
+    """
+    table = current(Path(folder), ["key", *_CURVES])
+    return table.rename_columns([name.removeprefix("curve_") for name in table.column_names]).to_pandas()
+
+
+def results(folder: Path, wanted: Mapping[str, Integers] | None = None) -> "pd.DataFrame":
+    """`load_results`, of the wanted seeds of the wanted pairs."""
+    import pandas as pd
+
+    table = current(folder, [*_RESULTS, "pair", "inputs"], wanted)
+    frame = table.to_pandas()
+    for name, absent in _WITHOUT_PLAY.items():
+        frame[name] = table[name].fill_null(absent).to_pandas()
+    frame["feasible"] = table["feasible"].to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+    if len(old := frame[frame["inputs"].isna()]):
+        # Format 1 flagged only agents whose opening play varied, and left the rest to this comparison of their runs.
+        pairs = old.groupby("pair", sort=False)
+        varies = pairs[["total_loss", "total_ccv"]].transform("nunique").gt(1).any(axis=1)
+        frame.loc[old.index, "seed_dependent"] = pairs["seed_dependent"].transform("any") | varies
+    return frame.drop(columns=["pair", "inputs"])
+
+
+def current(folder: Path, columns: list[str], wanted: Mapping[str, Integers] | None = None) -> pa.Table:
+    """Columns of the rows that stand and are not stale, by pair and seed, with the labels last given."""
+    stored, inputs = manifest.read(folder)
+    pairs = {pair.key: pair for pair in stored}
+    pairs = pairs if wanted is None else {key: pairs[key] for key in wanted if key in pairs}
+    needed = dict.fromkeys(["key", "pair", "seed", "status", "finished", "inputs", *columns])
+    table = _fresh(parts.read(folder, [name for name in needed if name not in _LABELS]), inputs)
+    places = pc.index_in(table["pair"], pa.array(pairs, pa.string())).fill_null(-1).to_numpy()
+    seeds, rows = table["seed"].to_numpy(), parts.standing(table)
+    rows = rows[places[rows] >= 0]
+    rows = rows[np.lexsort((seeds[rows], places[rows]))]
+    if wanted is not None and len(rows):
+        by_pair = np.split(rows, np.searchsorted(places[rows], np.arange(1, len(pairs))))
+        rows = np.concatenate([some[among(seeds[some], wanted[key])] for key, some in zip(pairs, by_pair, strict=True)])
+    labels = pa.Table.from_pylist(
+        [pair.columns() for pair in pairs.values()], pa.schema((name, pa.string()) for name in _LABELS)
+    )
+    return pa.table(
+        {name: labels[name].take(places[rows]) if name in _LABELS else table[name].take(rows) for name in columns}
+    )
+
+
+def _fresh(table: pa.Table, inputs: Mapping[str, Inputs]) -> pa.Table:
+    """The rows that read nothing, or whose inputs are on record and not stale."""
+    tokens = pa.array([None, "", *(token for token, record in inputs.items() if not record.stale)], pa.string())
+    kept = pc.is_in(table["inputs"], tokens)
+    return table.filter(kept) if pc.all(kept).as_py() is False else table
+
+
+def among(seeds: Integers, ordered: Integers) -> np.ndarray:
+    """`np.isin` for sorted seeds that are not empty, without its cost for each call."""
+    return np.asarray(ordered.take(ordered.searchsorted(seeds), mode="clip") == seeds)
+
+
+class Writer:
+    """The one process that may add to a folder. Use `writing`.
+
+    Attributes:
+        stale: The stored pairs that the planned ones put out of date.
+    """
+
+    def __init__(self, folder: Path, planned: Mapping[str, Pair]) -> None:
+        self.folder, self._planned = folder, planned
+        stored, self._inputs = manifest.read(folder) if (folder / manifest.NAME).exists() else ([], {})
+        (folder / parts.FOLDER).mkdir(exist_ok=True)
+        for drafts in (f".{manifest.NAME}.*.tmp", f"{parts.FOLDER}/.*.parquet.*.tmp"):
+            for draft in folder.glob(drafts):  # What a kill left of an atomic write.
+                draft.unlink()
+        self._pairs = manifest.updated(stored, planned.values(), folder)
+        self._changed = self._pairs != stored
+        self.stale = {pair.key for pair in stored} - {pair.key for pair in self._pairs}
+        self._number = max((int(path.stem) for path in parts.paths(folder)), default=0)
+
+    def check(self, planned: Inputs, path: list[str]) -> None:
+        """Find out which earlier sweeps of the planned ids read something that has changed since."""
+        outputs = {os.path.abspath(self.folder)}.union(*(old.outputs(planned.folders) for old in self._inputs.values()))
+        spoilt = []
+        for token, old in self._inputs.items():
+            if set(old.ids) & set(planned.ids) and old.stale == old.unchanged(planned.folders, path, outputs):
+                self._inputs[token], self._changed = old._replace(stale=not old.stale), True
+                if not old.stale:
+                    spoilt.append(token)
+        if spoilt:
+            table = parts.read(self.folder, ["pair", "inputs"])
+            self.stale |= set(table["pair"].filter(pc.is_in(table["inputs"], pa.array(spoilt))).unique().to_pylist())
+
+    def finished(self) -> dict[str, Integers]:
+        """The sorted seeds of each pair that need no more play. A failed run is tried again."""
+        table = _fresh(parts.read(self.folder, ["pair", "seed", "status", "inputs"]), self._inputs)
+        table = table.filter(pc.not_equal(table["status"], "failed")).sort_by(
+            [("pair", "ascending"), ("seed", "ascending")]
+        )
+        counts = pc.value_counts(table["pair"])
+        seeds = np.split(table["seed"].to_numpy(), np.cumsum(counts.field("counts").to_numpy()))
+        return dict(zip(counts.field("values").to_pylist(), seeds, strict=False))
+
+    def adopt(self) -> None:
+        """Make the planned pairs the folder's current ones, before any row of theirs is added."""
+        if self._changed:
+            with atomic(self.folder / manifest.NAME) as file:
+                file.write(manifest.text(self._pairs, self._inputs).encode())
+            self._changed = False
+
+    def record(self, token: str, inputs: Inputs) -> None:
+        """Store what this sweep has read, before any row that depends on it is added."""
+        self._changed = self._inputs.get(token) != inputs
+        self._inputs[token] = inputs._replace(seen=inputs.seen.copy())
+        self.adopt()
+
+    def add(self, rows: list[dict[str, Any]]) -> None:
+        """Store rows, each of which has its `pair` and `seed`. They are on the disk when this returns."""
+        now = datetime.now(UTC)
+        labels = {key: self._planned[key].columns() for key in {row["pair"] for row in rows}}
+        full = [row | labels[row["pair"]] | {"key": f"{row['pair']}-{row['seed']}", "finished": now} for row in rows]
+        parts.write(self._next(), iter([pa.Table.from_pylist(full, parts.SCHEMA)]))
+        self.tidy(_MOST_SMALL_FILES)
+
+    def tidy(self, most: int = 1) -> None:
+        """Merge small files once there are more than `most`.
+
+        A file larger than the smaller ones together is left, so a row is rewritten only when its file doubles.
+        """
+        sizes = {path: size for path in parts.paths(self.folder) if (size := path.stat().st_size) < _LARGE_BYTES}
+        small = sorted(sizes, key=sizes.__getitem__)
+        if len(small) > most:
+            while len(small) > 2 and 2 * sizes[small[-1]] > sum(sizes[path] for path in small):
+                small.pop()
+            if len(small) > 2 or sizes[small[1]] < 2 * sizes[small[0]]:
+                with contextlib.suppress(OSError):  # A merge needs spare room, which new rows may not.
+                    parts.merge(sorted(small), self._next())
+
+    def _next(self) -> Path:
+        self._number += 1
+        return self.folder / parts.FOLDER / f"{self._number:09}.parquet"
+
+
+@contextlib.contextmanager
+def writing(folder: Path, planned: Mapping[str, Pair]) -> Iterator[Writer]:
+    """Lock a folder, which is made if need be. The system frees the lock however the process ends."""
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"out must be a folder, but {folder} is a file")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(_LOCK_SECONDS)
+    except filelock.Timeout:
+        raise ValueError(f"another sweep is writing to {folder}; wait for it to end, or use another folder") from None
+    with lock:
+        yield Writer(folder, planned)

@@ -1,0 +1,127 @@
+"""The Parquet files of a results folder. Each is written whole under another name, and never changed."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from mccoco_gym.bench.store.manifest import FORMAT, READABLE
+from mccoco_gym.files import atomic
+
+FOLDER = "runs"
+_VERSION_KEY = b"mccoco_gym.format"
+_NUMBERS = pa.list_(pa.float64())
+_COLUMNS = [
+    ("env env_label env_options agent agent_label options", pa.string()),
+    ("seed", pa.int64()),
+    ("status message", pa.string()),
+    ("regret dynamic_regret max_ccv total_ccv max_excess total_loss", pa.float64()),
+    ("feasible", pa.bool_()),
+    ("ccv excess comparator", _NUMBERS),
+    ("regret_bound", pa.float64()),
+    ("ccv_bound", _NUMBERS),
+    ("dynamic_regret_bound", pa.float64()),
+    ("ignores_benchmark seed_dependent", pa.bool_()),
+    ("benchmark", pa.string()),
+    ("horizon rounds n_constraints dim", pa.int64()),
+    ("f_scale", pa.float64()),
+    ("g_scale", _NUMBERS),
+    ("constraint_names action_names", pa.list_(pa.string())),
+    ("diagnostics", pa.string()),
+    ("seconds", pa.float64()),
+    ("finished", pa.timestamp("us", "UTC")),
+    ("versions key pair inputs", pa.string()),
+    ("curve_rounds", pa.list_(pa.int64())),
+    ("curve_regret curve_dynamic_regret curve_max_ccv curve_max_excess", _NUMBERS),
+]
+SCHEMA = pa.schema([(name, kind) for names, kind in _COLUMNS for name in names.split()], {_VERSION_KEY: str(FORMAT)})
+_GROUP_BYTES = 2**22
+"""A merge holds about this much in memory."""
+
+
+def paths(folder: Path) -> list[Path]:
+    """The files of a results folder, oldest first."""
+    return sorted(path for path in (folder / FOLDER).glob("*.parquet") if path.stem.isdecimal())
+
+
+def write(path: Path, tables: Iterator[pa.Table]) -> None:
+    """One file, with a row group for each table."""
+    options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
+    options["use_dictionary"] = ["constraint_names.list.element", "action_names.list.element", "versions", "message"]
+    with atomic(path) as file, pq.ParquetWriter(file, SCHEMA, **options) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def groups(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """The row groups of a file. `inputs` is null in the rows of format 1, and only in those."""
+    with path.open("rb") as file:
+        try:
+            stored = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
+            version = (stored.schema_arrow.metadata or {}).get(_VERSION_KEY)
+            if version not in [str(each).encode() for each in READABLE]:
+                raise ValueError(f"its format is {version!r}, not {FORMAT}")
+            for i in range(stored.num_row_groups):
+                group = stored.read_row_group(i, columns, use_threads=False)
+                if version == b"1":
+                    group = group.append_column("inputs", pa.nulls(len(group), pa.string()))
+                yield group.select(columns or SCHEMA.names)
+        except (ValueError, OSError) as error:
+            raise ValueError(f"cannot read {path}: {error}. Remove it, and the sweep plays its runs again") from None
+
+
+def read(folder: Path, columns: list[str]) -> pa.Table:
+    """Some columns of all the files. It takes no lock, so it starts again if a merge removes one."""
+    while True:
+        listed = paths(folder)
+        try:
+            tables = [group for path in listed for group in groups(path, columns)]
+        except FileNotFoundError:
+            if paths(folder) == listed:
+                raise
+        else:
+            return pa.concat_tables(tables) if tables else SCHEMA.empty_table().select(columns)
+
+
+def standing(table: pa.Table) -> np.ndarray:
+    """The rows that stand, one for each key, in order: one that did not fail, else the latest."""
+    ranks = pa.table({"key": table["key"], "failed": pc.equal(table["status"], "failed"), "at": table["finished"]})
+    order = pc.sort_indices(ranks, [("key", "ascending"), ("failed", "ascending"), ("at", "descending")])
+    keys = table["key"].take(order)
+    first = np.ones(len(keys), bool)
+    first[1:] = pc.not_equal(keys[1:], keys[:-1]).to_numpy() if len(keys) else []
+    return np.sort(order.to_numpy()[first]).astype(np.int64)
+
+
+def merge(sources: list[Path], target: Path) -> None:
+    """Replace files by one. An interruption leaves some rows in two files, which `standing` allows for."""
+    needed = ["key", "inputs", "status", "finished"]
+    index = pa.concat_tables(group for path in sources for group in groups(path, needed))
+    # Rows from other inputs are kept too, for the day that a change is undone.
+    index = index.set_column(0, "key", pc.binary_join_element_wise(index["key"], index["inputs"].fill_null(""), " "))
+    kept = np.zeros(len(index), bool)
+    kept[standing(index)] = True
+
+    def regrouped() -> Iterator[pa.Table]:
+        held, start = [], 0
+        for group in (group for path in sources for group in groups(path)):
+            held.append(group.filter(kept[start : start + len(group)]))
+            start += len(group)
+            if start == len(kept) or sum(table.nbytes for table in held) > _GROUP_BYTES:
+                yield pa.concat_tables(held)
+                held = []
+                pa.default_memory_pool().release_unused()
+
+    write(target, regrouped())
+    if os.name == "posix":  # The new name must be on the disk before the old ones leave it.
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    for path in sources:
+        path.unlink()

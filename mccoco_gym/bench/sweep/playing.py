@@ -1,0 +1,159 @@
+"""Many agents on many envs and seeds, stored as they finish."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from mccoco_gym import checks
+from mccoco_gym.bench.store import folder as store
+from mccoco_gym.bench.sweep import spec as sweep_file
+from mccoco_gym.bench.sweep.dispatch import Backlog, dispatch
+from mccoco_gym.bench.sweep.plan import Plan, plan
+from mccoco_gym.bench.sweep.progress import Reporter
+from mccoco_gym.bench.sweep.spec import Spec
+from mccoco_gym.bench.sweep.workers import Cluster, Processes, Workers
+from mccoco_gym.checks import Integers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_JOBS = 1024
+
+
+class Swept(NamedTuple):
+    """What was asked for, and how many of its runs were played now and not found stored."""
+
+    plan: Plan
+    played: int
+
+
+def sweep(
+    spec: Spec | Sequence[Spec],
+    out: str | os.PathLike[str],
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: bool | Callable[[int], object] = True,
+) -> "pd.DataFrame":
+    """Play the runs that `spec` asks for and `out` does not hold yet, and return the rows of all it asks for.
+
+    A run that fails has a row with its traceback, and the sweep goes on and ends with a warning. The scores
+    are the same for any `jobs` or `scheduler`, and after any interruption. See docs/sweeps.md.
+
+    Args:
+        spec: The path of a TOML file, a dict of the same shape, or a list of those.
+        out: The results folder, as `load_results` reads it.
+        jobs: Local processes; 1 plays in this one, and -1 starts one for each core.
+        scheduler: The address of a Dask scheduler, whose workers play in place of local processes.
+        progress: Whether to show progress, or a function to call with the number of runs just done.
+
+    >>> import tempfile
+    >>> spec = {
+    ...     "seeds": 2,
+    ...     "envs": [{"id": "MCCOCO-Experts-v0", "options": {"horizon": 100}}],
+    ...     "agents": [{"id": "mc1", "grid": {"beta": [0.5, 0.9]}}],
+    ... }
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     sweep(spec, out, progress=False)[["agent_label", "seed", "status"]]
+         agent_label  seed status
+    0  mc1(beta=0.5)     0     ok
+    1  mc1(beta=0.5)     1     ok
+    2  mc1(beta=0.9)     0     ok
+    3  mc1(beta=0.9)     1     ok
+    """
+    swept = fill(spec, Path(out), jobs, scheduler, progress)
+    frame = store.results(Path(out), swept.plan.seeds)
+    if failed := int((frame["status"] == "failed").sum()):
+        warnings.warn(f"{failed:,} of {len(frame):,} runs failed; the column `message` says why", stacklevel=2)
+    return frame
+
+
+def fill(
+    spec: Spec | Sequence[Spec],
+    out: Path,
+    jobs: int,
+    scheduler: str | None,
+    progress: bool | Callable[[int], object],
+    known_threads: set[str] | None = None,
+) -> Swept:
+    """`sweep` without loading the rows. `known_threads` is from `workers.prepare_to_fork`."""
+    jobs = _jobs(jobs, scheduler)
+    planned = plan(sweep_file.read(spec), out)
+    with store.writing(out, planned.pairs) as writer:
+        writer.check(planned.inputs, planned.builder.modules.path)
+        backlogs = _backlogs(planned, writer.finished())
+        total, pending = sum(map(len, planned.seeds.values())), sum(map(len, backlogs))
+        _try_envs(planned, backlogs)
+        if backlogs and scheduler is not None:
+            workers: Workers = Cluster(planned.with_contents(), scheduler)
+        elif backlogs and jobs > 1:
+            count = min(jobs, sum(each.most_tasks for each in backlogs))
+            workers = Processes(planned.builder, count, known_threads or set())
+        else:
+            workers = Workers(planned.builder)
+        with contextlib.closing(workers), Reporter(progress, total, total - pending) as reporter:
+            try:
+                _play(planned, backlogs, workers, writer, reporter)
+            except OSError as error:
+                advice = f"The runs stored in {out} are safe; run the sweep again to resume"
+                raise OSError(*error.args[:-1], f"{error.strerror or error}. {advice}") from error
+    return Swept(planned, pending)
+
+
+def _play(planned: Plan, backlogs: list[Backlog], workers: Workers, writer: store.Writer, reporter: Reporter) -> None:
+    keys = {(pair.env.key, pair.agent.key): key for key, pair in planned.pairs.items()}
+    token = planned.builder.payload.token
+    writer.adopt()
+    if writer.stale:
+        reporter.say(
+            f"Code, data, libraries or options changed: the old rows of {len(writer.stale):,} pair(s) are left out."
+        )
+    for rows in dispatch(backlogs, workers, planned.note):
+        for row in rows:
+            settings = row.pop("settings")
+            row["pair"] = key = keys[settings]
+            row["inputs"] = "" if planned.custom.isdisjoint(settings) else token
+            if row["status"] == "failed":
+                reporter.say(f"A run of {planned.pairs[key].agent.id} failed; the sweep goes on.")
+        if rows:
+            if planned.custom:
+                writer.record(token, planned.inputs)
+            writer.add(rows)
+        elif not workers.count():
+            reporter.say("Waiting for a worker to join the scheduler.")
+        reporter.advance(len(rows))
+    writer.tidy()
+
+
+def _jobs(jobs: int, scheduler: str | None) -> int:
+    if scheduler is not None and not (isinstance(scheduler, str) and scheduler):
+        raise ValueError(f'scheduler must be an address such as "tcp://host:8786", not {scheduler!r}')
+    if jobs == -1:
+        from joblib import cpu_count
+
+        return int(cpu_count())
+    return checks.integer("jobs, unless it is -1 for every core,", jobs, 1, MAX_JOBS)
+
+
+def _backlogs(planned: Plan, finished: dict[str, Integers]) -> list[Backlog]:
+    pending: dict[str, dict[str, Integers]] = {}
+    for key, (env, agent) in planned.pairs.items():
+        seeds = planned.seeds[key]
+        if len(missing := seeds[~store.among(seeds, finished[key])] if key in finished else seeds):
+            pending.setdefault(env.key, {})[agent.key] = missing
+    return [Backlog(env, agents) for env, agents in pending.items()]
+
+
+def _try_envs(planned: Plan, backlogs: list[Backlog]) -> None:
+    """Build each env with runs to play, so that a bad value stops all work."""
+    labels = {pair.env.key: pair.env.label for pair in planned.pairs.values()}
+    with planned.builder.modules.active():
+        for backlog in reversed(backlogs):
+            try:
+                planned.builder.env(backlog.env)
+            except Exception as error:
+                raise ValueError(f"cannot build {labels[backlog.env]}: {error}") from error
+    planned.note(planned.builder.modules.reads.seen)

@@ -1,0 +1,1 @@
+"""Users' files: tables with their numbers and dates, and traces."""

@@ -1,0 +1,1 @@
+"""The game: problems, domains, families of functions, and the rounds of an episode."""

@@ -1,0 +1,46 @@
+"""Reading a pandas Series or frame by its labels, and not by position."""
+
+from typing import Any, TypeAlias
+
+from mccoco_gym.game.problem import Problem
+
+Seen: TypeAlias = dict[str, list[str]]
+"""The order of the first labels that each axis came with, for a problem whose names do not settle it."""
+
+
+def by_label(problem: Problem, name: str, value: Any, seen: Seen) -> Any:
+    """A round's "f", "g" or "action" with its labelled axes in the problem's order. It adds to `seen`.
+
+    >>> import mccoco_gym as mc, pandas as pd
+    >>> problem = mc.Problem(mc.Simplex(2), None, 1, action_names=["east", "west"])
+    >>> by_label(problem, "f", pd.Series({"west": 2, "east": 1}), {}).tolist()
+    [1, 2]
+    """
+    if not hasattr(value, "iloc"):
+        has_series = isinstance(value, list | tuple) and any(hasattr(row, "iloc") for row in value)
+        return [by_label(problem, name, row, seen) for row in value] if has_series else value
+    value = value.take(_order(problem, name, "action_names", value.axes[-1], seen), axis=value.ndim - 1)
+    if name == "g" and value.ndim == 2:
+        value = value.take(_order(problem, "rows of g", "constraint_names", value.index, seen))
+    return value
+
+
+def _order(problem: Problem, axis: str, option: str, index: Any, seen: Seen) -> list[int]:
+    """The named entries come first, and any further parameters keep the order in which they first came."""
+    names, labels, count = list(getattr(problem, option)), list(map(str, index)), len(index)
+    places = {label: i for i, label in enumerate(labels)}
+    if not places.keys() >= set(names):
+        if places.keys() == set(map(str, range(count))):
+            return [places[str(i)] for i in range(count)]
+        if count == 1 or (option == "constraint_names" and index.dtype.kind in "iu"):
+            return list(range(count))  # The date of a single row, or the row numbers of a longer table.
+        if not problem.declares(option):
+            earlier = (others[: len(names)] for others in seen.values())
+            names = next((others for others in earlier if places.keys() >= set(others)), [])
+    wanted = seen.setdefault(axis, list(dict.fromkeys([*names, *labels])))
+    if len(places) < count or places.keys() != set(wanted):
+        raise ValueError(
+            f"{axis} has the labels {labels!r:.200}, but needs each of {names or wanted!r:.200} once, and the same "
+            f"labels in every round; correct them or {option}, or pass .to_numpy() to go by position"
+        )
+    return [places[label] for label in wanted]

@@ -1,0 +1,61 @@
+"""Rounds from outside, as checked arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.labels import Seen, by_label
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.validity import Validity, fault
+from mccoco_gym.jit import Kernel
+
+
+class Block(NamedTuple):
+    """Consecutive rounds from `start`: `f` is (n, p) and `g` is (n, K, p). Readers must not write to them."""
+
+    start: int
+    f: Array
+    g: Array
+
+
+@Kernel
+def _first_fault(game: Game, validity: Validity, scratch: Array, f: Array, g: Array, x: Array) -> int:
+    for i in range(len(f)):
+        if not validity.accepts(game, scratch, f[i : i + 1], g[i], x):
+            return i
+    return -1
+
+
+def check_rounds(problem: Problem, start: int, f: Any, g: Any) -> Block:
+    """Rounds from `start` as a block, or an error that names the first invalid one."""
+    f, g = checks.floats("f", f), checks.floats("g", g)
+    for name, given, shape in (("f", f, problem.f_shape), ("g", g, problem.g_shape)):
+        if given.shape[1:] != shape or len(given) != len(f):
+            raise ValueError(f"{name} in round {start} has shape {given.shape[1:]}, but the problem needs {shape}")
+    centre = problem.domain.centre
+    bad = problem.call(_first_fault, problem.validity, np.empty(problem.n_constraints), f, g, centre)
+    if bad >= 0:
+        raise fault(problem, start + bad, f[bad], g[bad], centre)
+    return Block(start, f, g)
+
+
+def read_obs(problem: Problem, t: int, obs: Any, seen: Seen) -> tuple[Array, Array, Array | None]:
+    """The `f`, `g` and optional `action` of round `t`, in the problem's shapes and order. The values are unchecked."""
+    if not hasattr(obs, "keys") or "f" not in obs or "g" not in obs:
+        raise ValueError(f'obs must be a mapping with the keys "f" and "g", not {obs!r:.80}')
+    f, g = (checks.floats(f"{name} in round {t}", by_label(problem, name, obs[name], seen)) for name in "fg")
+    for name, given, shape in (("f", f, problem.f_shape), ("g", g, problem.g_shape)):
+        if given.shape != shape:
+            raise ValueError(f"{name} in round {t} must have shape {shape}, not {given.shape}")
+    return f, g, None if obs.get("action") is None else read_action(problem, t, obs["action"], seen)
+
+
+def read_action(problem: Problem, t: int, action: Any, seen: Seen) -> Array:
+    """A point that was played in round `t`, which must lie in the domain."""
+    x = checks.finite(f"action in round {t}", by_label(problem, "action", action, seen), (problem.dim,))
+    if not problem.domain.contains(x):
+        raise ValueError(f"action in round {t} is {x}, which is outside {problem.domain}")
+    return x

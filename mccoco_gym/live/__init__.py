@@ -1,0 +1,1 @@
+"""Agents outside a run: loading saved ones, from every released format."""

@@ -1,0 +1,61 @@
+"""Saved agents of format 1, brought up to format 2."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from mccoco_gym.jit.mistakes import is_own
+from mccoco_gym.play.agent import Agent
+
+_RENAMED = (
+    (r"\.potential\.queues$", ".queues"),
+    (r"\.step\.", ".prox."),
+    (r"\.prices$", ".multipliers"),
+    (r"^rule\.experts\.x$", "rule.points"),
+    (r"^rule\.experts\.queues$", "rule.queues"),
+)
+_SPLIT = {
+    "potential.totals": {"shift": 2},
+    "learner.totals": {"learner.gap": 0, "learner.normaliser": 1},
+    "referee.totals": {"referee.gap": 0, "referee.normaliser": 1},
+    "rule.counts": {"rule.n_rows": 0, "rule.emptied": 1},
+}
+"""The scalars that shared an array, and their places in it."""
+
+
+def problem_from_1(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 named this package's domains and families with their modules."""
+    return {
+        name: part | {"class": re.sub(r"^mccoco_gym\.[\w.]+:", "", part["class"])} if isinstance(part, dict) else part
+        for name, part in arguments.items()
+    }
+
+
+def agent_from_1(agent: Agent, state: dict[str, Any]) -> tuple[Agent, dict[str, Any]]:
+    """An agent like `agent`, and the state that it continues from. Only built-in rules changed their states."""
+    if not hasattr(agent, "rule") or not is_own(type(agent.rule)):
+        return agent, state
+    # They had no running scales: what they learned is in the scale 1, which they keep.
+    problem = agent.problem.replace(**{f"{name}_scale": 1 for name in "fg" if not agent.problem.is_scaled(name)})
+    new = dict(state)
+    for name, array in state.items():
+        for ending, parts in _SPLIT.items():
+            if name.endswith(ending):
+                new |= {name.removesuffix(ending) + part: array[..., i : i + 1] for part, i in parts.items()}
+        for pattern, replacement in _RENAMED:
+            name = re.sub(pattern, replacement, name)
+        new.setdefault(name, array)
+
+    count = problem.n_constraints
+    if "rule.pacing.room" in state:  # auto
+        budgets = 0.0 if problem.budgets is None else problem.budgets / problem.g_scale
+        new["rule.pacing.used"] = budgets - state["rule.pacing.room"]
+    if "rule.gradients" in state and "rule.lipschitz" in state:  # sinha-vaze
+        new["rule.lipschitz"] = np.repeat(state["rule.lipschitz"], 1 + count)
+    if "rule.sight.tally.sheet" in state:  # policy
+        sheet = state["rule.sight.tally.sheet"]
+        used = state["rule.sight.tally.sums"] if problem.benchmark == "average" else sheet[9 : 9 + count]
+        new |= {"rule.sight.tally.used": used, "rule.sight.statistics.rounds": sheet[6:7]}
+    agent = type(agent)(problem, **agent.options)
+    return agent, {name: array for name, array in agent.state().items() if ".scales." in name} | new

@@ -1,0 +1,292 @@
+"""The base of every adversary: a Gymnasium environment that serves rounds and scores them."""
+
+import copy
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.comparator import Comparator, solve
+from mccoco_gym.game.episode import Episode
+from mccoco_gym.game.labels import Seen, by_label
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import Block
+from mccoco_gym.game.validity import LARGEST
+from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
+from mccoco_gym.jit.mistakes import is_own
+from mccoco_gym.locks import Turns
+from mccoco_gym.play import spaces
+from mccoco_gym.scoring.tally import Tally, score_rounds
+
+Observation = dict[str, Array]
+_REMEMBERED_EPISODES = 1024
+_DRAWING = {"round", "rounds", "script"}
+
+
+class _Unscored(np.float64):
+    """A NaN that equals itself, since Gymnasium's checker requires two replays to give equal infos."""
+
+    def __eq__(self, other: object) -> bool:
+        return other is self
+
+    __ne__, __hash__ = np.float64.__ne__, np.float64.__hash__
+
+
+_UNSCORED = _Unscored(math.nan)
+
+
+class NotRunningError(gym.error.ResetNeeded, ValueError):
+    """A step before `reset`, or past the horizon."""
+
+
+class Adversary(gym.Env[Observation, Array]):
+    """An oblivious adversary. A subclass gives a `Problem`, and defines `round` or `rounds`.
+
+    Args:
+        problem: What agents may know.
+        param_limits: Bounds on the magnitude of f's and g's parameters, for the observation space.
+        score_regret: False skips the comparator: `regret` is NaN, and `info["feasible"]` is None.
+        render_mode: "rgb_array" or "ansi".
+
+    Attributes:
+        seed_dependent: Set it to False where every seed gives the same episode.
+        episode_seed: The seed that replays the current episode.
+        hindsight_scales: An `f_scale` or a `g_scale` for results, in place of one read off the episode's extremes.
+    """
+
+    metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
+    seed_dependent = True
+    hindsight_scales: dict[str, Any] | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "round" in vars(cls) and "rounds" not in vars(cls) and cls.rounds is not Adversary.rounds:
+            raise ValueError(f"{cls.__name__}.round would never be called: its parent defines rounds, so override that")
+
+    def __init__(
+        self,
+        problem: Problem,
+        param_limits: tuple[Any, Any] = (LARGEST, LARGEST),
+        /,
+        *,
+        score_regret: bool = True,
+        render_mode: str | None = None,
+        **unknown: Any,
+    ) -> None:
+        for option in unknown:
+            valid = [name for name in checks.option_defaults(type(self)) if name not in unknown]
+            checks.choice(f"{type(self).__name__} option", option, valid)
+        self.problem = problem
+        self.horizon = checks.integer("horizon", problem.horizon)
+        self.score_regret = checks.flag("score_regret", score_regret)
+        if render_mode is not None:
+            self.render_mode = checks.choice("render_mode", render_mode, self.metadata["render_modes"])
+        self.action_space: Any = spaces.DomainSpace(problem.domain)
+        self.observation_space: Any = spaces.observation_space(problem, param_limits)
+        self.episode_seed: int | None = None
+        self._spec: EnvSpec | None = None
+        self._episodes: dict[int, Episode] = {}
+        self._comparators: dict[int, Comparator] = {}
+        self._episode: Episode | None = None
+        self._latest: Episode | None = None
+        self._t = self._row = self._stop = 0
+        self._action_shape = (problem.dim,)
+        self._labels: Seen = {}
+        self._lock = Turns()
+
+        users = {
+            name for owner in type(self).__mro__ if not is_own(owner) for name in vars(owner) if owner is not gym.Env
+        }
+        self._verified = bool(users & _DRAWING)
+        # Only these adversaries can draw one round at a fair price, or see the play.
+        self._confirmed = self._verified and bool(users & {"round", "step"})
+
+    def round(self, seed: int, t: int, rng: np.random.Generator) -> tuple[Any, Any]:
+        """The parameters (p,) of the cost and (K, p) of the constraints in round `t`, counting from 0.
+
+        They must depend on the arguments alone. `rng` is this round's own; what a whole episode
+        shares can come from `np.random.default_rng(seed)`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define round or rounds")
+
+    def rounds(self, seed: int, start: int, stop: int) -> tuple[Any, Any]:
+        """Rounds `start` to `stop - 1` at once, as (n, p) and (n, K, p). Override it for speed."""
+        f, g = (np.empty((stop - start, *self.problem.f_shape)), np.empty((stop - start, *self.problem.g_shape)))
+        for i, t in enumerate(range(start, stop)):
+            cost, constraints = self.round(seed, t, np.random.default_rng([t, 1, seed]))
+            f[i] = checks.finite(f"f in round {t}", cost, f.shape[1:])
+            g[i] = checks.finite(f"g in round {t}", constraints, g.shape[1:])
+        return f, g
+
+    def known_comparator(self, seed: int) -> Array | None:
+        """The best feasible point, where it is known in closed form; otherwise it is solved for."""
+        return None
+
+    def optima(self, block: Block) -> Array | None:
+        """Each round's own constrained optimum, (n, d), in an adversary that defines dynamic regret."""
+        return None
+
+    def episode(self, seed: int) -> Episode:
+        """The rounds of a seed. What is known of recent ones is remembered, and the blocks of the latest."""
+        seed = seed if self.seed_dependent else 0
+        with self._lock:
+            if seed not in self._episodes:
+                if len(self._episodes) >= _REMEMBERED_EPISODES:
+                    oldest = next(iter(self._episodes))
+                    del self._episodes[oldest]
+                    self._comparators.pop(oldest, None)
+                self._episodes[seed] = Episode(self, seed, self._verified, not self._episodes, self.hindsight_scales)
+            if self._latest and self._latest.seed != seed:
+                self._latest.release()
+            self._latest = self._episodes[seed]
+            return self._latest
+
+    def comparator(self, seed: int) -> Comparator:
+        """The point that regret is measured against, solved once per episode."""
+        with self._lock:
+            episode = self.episode(seed)
+            if episode.seed not in self._comparators:
+                if self._verified:  # Later draws are held to these, even where a closed form needs none.
+                    episode.block(0, keep=True)
+                found = self._closed_form(episode.seed) or solve(episode)
+                found.point.flags.writeable = False
+                self._comparators[episode.seed] = found
+            return self._comparators[episode.seed]
+
+    def _closed_form(self, seed: int) -> Comparator | None:
+        """`known_comparator`, unless a subclass has changed the rounds that it was derived for."""
+        for owner in type(self).__mro__:
+            if "known_comparator" in vars(owner):
+                break
+            if vars(owner).keys() & _DRAWING:
+                return None
+        known = self.known_comparator(seed)
+        if known is not None and not self.problem.domain.contains(known):
+            raise ValueError(f"known_comparator gave {known}, which is not a point of {self.problem.domain}")
+        return None if known is None else Comparator(np.array(known, float), True)
+
+    def new_tally(self, seed: int) -> Tally:
+        """An empty tally for one player of an episode."""
+        return Tally.start(self.problem, self.comparator(seed).point if self.score_regret else None)
+
+    def scored_optima(self, block: Block) -> Array:
+        """`optima` as the scorer takes them: rows of length 0 where there are none."""
+        optima = self.optima(block) if self.score_regret else None
+        if optima is None:
+            return np.empty((len(block.f), 0))
+        return checks.finite("optima", optima, (len(block.f), self.problem.dim))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start episode `seed`, or the next drawn one. Nothing is revealed yet: the observation is zeros."""
+        seed = None if seed is None else checks.integer("seed", seed, 0)
+        with self._lock:
+            super().reset(seed=seed)
+            if seed is None:
+                seed = int(self.np_random.integers(FIRST_DRAWN_SEED, 2 * FIRST_DRAWN_SEED))
+            self.tally = self.new_tally(seed)
+            self.feasible = self.comparator(seed).feasible if self.score_regret else None
+            self._lock.start(interrupts=self._episode is not None and self._t < self.horizon)
+            self.episode_seed, self._episode = seed, self.episode(seed)
+            self._t = self._row = self._stop = 0
+            return {"f": np.zeros(self.problem.f_shape), "g": np.zeros(self.problem.g_shape)}, self._info()
+
+    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Play `action`, projected if it lies outside the domain, and reveal the round."""
+        with self._lock:
+            if self._row == self._stop or self._lock.displaced or self._confirmed:
+                self._prepare()
+            if type(action) is not np.ndarray or action.dtype is not _FLOAT or not action.flags.c_contiguous:
+                action = checks.floats("action", by_label(self.problem, "action", action, self._labels))
+            row, f, g = self._row, self._f, self._g
+            if action.shape != self._action_shape or not self._score(
+                self._formulas, self.tally, f, g, self._optima, row, action[None]
+            ):
+                checks.finite(f"action in round {self._t}", action, self._action_shape)
+            self._row = row + 1
+            self._t += 1
+            info = self._info()
+            return {"f": f[row], "g": g[row]}, -info["loss"], self._t == self.horizon, False, info
+
+    def _prepare(self) -> None:
+        """Refuse a step that could not be scored, and load the coming round's block."""
+        self._lock.check()
+        if self._episode is None or self._t == self.horizon:
+            state = "has not started" if self._episode is None else f"ended after {self.horizon} rounds"
+            raise NotRunningError(f"the episode {state}: call reset() before step()")
+        if self._row == self._stop:
+            row = self._t % self._episode.block_size
+            block = self._episode.block(self._t - row)
+            # Rows of the copies become observations, which users may keep and write to.
+            self._f, self._g, self._optima = block.f.copy(), block.g.copy(), self.scored_optima(block)
+            self._formulas = self.problem.game.formulas()
+            self._score = score_rounds.bind(self._formulas, self.tally, self._f, self._g, self._optima, 0, self._f)
+            self._row, self._stop = row, len(block.f)
+        if self._confirmed:
+            self._episode.confirm(self._t, self._f[self._row], self._g[self._row])
+
+    def _info(self) -> dict[str, Any]:
+        totals, ccv, excess, violation, use, _, action = self.tally[:7]
+        regret, max_ccv, cost, loss = totals.item()[:4]
+        return {
+            "regret": regret if self.score_regret else _UNSCORED,
+            "ccv": ccv.copy(),
+            "max_ccv": max_ccv,
+            "excess": excess.copy(),
+            "violation": violation.copy(),
+            "cost": cost,
+            "use": use.copy(),
+            "loss": loss,
+            "action": action.copy(),
+            "feasible": self.feasible,
+        }
+
+    def last_round(self) -> tuple[Array, Array]:
+        """The `f` and `g` that the last step revealed, for a wrapper that lies above one that hides them."""
+        return self._f[self._row - 1], self._g[self._row - 1]
+
+    def resume_from(self, tally: Tally) -> None:
+        """Adopt scores that were kept elsewhere for the current episode, as `run` does."""
+        self.tally, self._t, self._row, self._stop = tally, tally.total("rounds"), 0, 0
+
+    def render(self) -> Any:
+        """The scores so far and the last action, as an image or as text."""
+        if self.render_mode is None:
+            return None
+        if self._episode is None:
+            raise NotRunningError("the episode has not started: call reset() before render()")
+        from mccoco_gym.play import render
+
+        draw = render.text if self.render_mode == "ansi" else render.image
+        return draw(type(self).__name__, self.problem, self.tally)
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return getattr(self, "_spec", None)
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        # Every wrapper deep-copies the spec, which would copy a user's whole trace.
+        if spec is not None:
+            spec = copy.copy(spec)
+            spec.kwargs = {k: v.view(_Shared) if type(v) is np.ndarray else v for k, v in spec.kwargs.items()}
+        self._spec = spec
+
+    def __getstate__(self) -> dict[str, Any]:
+        transient = ("_f", "_g", "_optima", "_formulas", "_score")
+        return {key: value for key, value in vars(self).items() if key not in transient} | {"_row": 0, "_stop": 0}
+
+
+_FLOAT = np.dtype(np.float64)
+
+
+class _Shared(np.ndarray[Any, Any]):
+    """An array that `deepcopy` leaves alone."""
+
+    def __deepcopy__(self, memo: Any) -> "_Shared":
+        return self

@@ -1,0 +1,202 @@
+"""The base of every agent."""
+
+import copy
+import functools
+import json
+import os
+import pickle
+import zlib
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.game.labels import Seen
+from mccoco_gym.game.problem import Problem, problem_of
+from mccoco_gym.jit.mistakes import is_own
+from mccoco_gym.locks import Lock
+from mccoco_gym.play import agent_file, agent_registry
+
+CHECKSUMS = "problem_checksums"
+"""The entry of a state that tells which problem its numbers belong to."""
+_FACTS = ("domain", "n_constraints", "f", "g", "benchmark", "budgets", "f_scale", "g_scale")
+
+
+class Agent:
+    """A player that sees only a `Problem` and the rounds already played.
+
+    A subclass defines `reset`, `act` and `observe`. Its constructor takes the problem and then options,
+    and ends with `super().__init__(problem)`, which refuses an unfit problem and calls `reset()`.
+
+    Attributes:
+        options: The options that the constructor was given.
+        benchmarks: The benchmarks that the rule takes into account. Tables mark it on any other.
+        seed_dependent: Set it to False where the agent draws no random numbers, so that it plays a fixed episode once.
+            A subclass does not inherit False.
+    """
+
+    benchmarks: ClassVar[tuple[str, ...]] = ("pointwise", "budget", "average")
+    seed_dependent = True
+    options: dict[str, Any]
+    _lock: Lock
+    """Held during `observe`, `save` and a whole `run`, so that threads take turns."""
+    _label_order: Seen
+    _REBUILT: ClassVar[tuple[str, ...]] = ("_lock",)
+    """The attributes that a copy makes anew. Function pointers, for one, hold only in this process."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "seed_dependent" not in vars(cls) and not is_own(cls):
+            cls.seed_dependent = True
+        if "observe" in vars(cls) and not is_own(cls):
+            cls.observe = _locked(cls.observe)  # type: ignore[method-assign]
+
+    def __new__(cls, problem: Any = None, *values: Any, **options: Any) -> Self:
+        self = super().__new__(cls)
+        self._lock, self._label_order = Lock(), {}
+        self.options = dict(zip(checks.option_defaults(cls), values, strict=False)) | options
+        return self
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = self.admitted(problem)
+        self.reset()
+
+    @classmethod
+    def admitted(cls, problem: Any) -> Problem:
+        """The problem (of an env), or an `UnfitError` that names the agents which would serve it."""
+        known = problem_of(problem)
+        if reason := cls.refusal(known):
+            others = ", ".join(agent_registry.list_agents(known))
+            raise checks.UnfitError(f"the agent {agent_registry.agent_id(cls)} {reason}. These fit: {others}")
+        return known
+
+    @classmethod
+    def refusal(cls, problem: Problem) -> str | None:
+        """Why this agent cannot serve the problem, as words that follow its name; None where it can."""
+        return None
+
+    def check_unseen(self, env: Any) -> None:
+        """Raise `UnfitError` if the agent was trained on this adversary's data. It must not change play."""
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget all rounds. `seed` fixes the agent's own randomness."""
+
+    def act(self) -> Array:
+        """The point of the domain to play in the coming round."""
+        raise NotImplementedError(f"{type(self).__name__} must define act")
+
+    def observe(self, obs: Mapping[str, Any]) -> None:
+        """Learn from the round just played: `obs["f"]` is (p,) and `obs["g"]` is (K, p).
+
+        `obs["action"]`, where present, is the point that was played in place of the agent's own.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define observe")
+
+    def bounds(self) -> dict[str, Any]:
+        """Guarantees at the horizon in the user's units, where the problem meets their assumptions.
+
+        Keys are "regret", "ccv" (K,) and "dynamic_regret"; one without a guarantee is left out.
+        """
+        return {}
+
+    def diagnostics(self) -> dict[str, Any]:
+        """Queues, rates and the like, divided by the problem's scales. They are never scores."""
+        return {}
+
+    def state(self) -> dict[str, Any]:
+        """All that the rounds have changed, as named arrays: by default, numbers, arrays and NumPy generators."""
+        numeric = np.ndarray | np.number | int | float
+        state = {name: np.array(value) for name, value in vars(self).items() if isinstance(value, numeric)}
+        for name, value in vars(self).items():
+            if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
+                state[name] = np.array(json.dumps(value.bit_generator.state))
+        return state | {CHECKSUMS: checksums(self.problem)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Continue from the `state()` of an agent with the same problem and options. A refusal changes nothing."""
+        self._require_same_problem(state)
+        values = {}
+        for name, value in state.items():
+            if isinstance(generator := getattr(self, name, None), np.random.Generator):
+                values[name] = copy.deepcopy(generator)
+                values[name].bit_generator.state = json.loads(value.item())
+            elif name != CHECKSUMS:
+                values[name] = copy.copy(value) if value.ndim else value.item()
+        with self._lock:
+            for name, value in values.items():
+                if isinstance(value, np.random.Generator):  # Other objects may hold the generator too.
+                    getattr(self, name).bit_generator.state = value.bit_generator.state
+                else:
+                    setattr(self, name, value)
+
+    def _require_same_problem(self, state: Mapping[str, Any], free: Collection[str] = ()) -> None:
+        same = state.get(CHECKSUMS, own := checksums(self.problem)) == own
+        if differing := [name for name, equal in zip(_FACTS, same, strict=True) if not equal and name not in free]:
+            raise ValueError(f"state comes from a problem that differs in {', '.join(differing)}; make a new agent")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the agent for `mc.load_agent`, atomically and without pickle."""
+        with self._lock:
+            state = {name: array for name, array in self.state().items() if name != CHECKSUMS}
+            if is_own(type(self).state):
+                self._require_whole(state)
+            saved = agent_file.Saved(self.id, self.options, self.problem.arguments(), self._label_order, state)
+        agent_file.write(path, saved)
+
+    def _require_whole(self, state: Mapping[str, Any]) -> None:
+        """Refuse to save an agent whose rounds changed more than the default `state()` holds."""
+        fresh = vars(type(self)(self.problem, **self.options))
+        for name, value in vars(self).items():
+            if name in state or name in ("problem", "options", "_label_order", *self._REBUILT) or callable(value):
+                continue
+            if name not in fresh or pickle.dumps(value) != pickle.dumps(fresh[name]):
+                raise ValueError(
+                    f"the attribute {name!r} of {self.id} would be lost: define state() and restore() that hold it"
+                )
+
+    @property
+    def id(self) -> str:
+        """The name that `make_agent` knows this class by."""
+        return agent_registry.agent_id(type(self))
+
+    @property
+    def ignores_benchmark(self) -> bool:
+        """Whether the rule takes no account of the problem's benchmark, say by treating a budget as 0."""
+        return self.problem.benchmark not in self.benchmarks
+
+    def __repr__(self) -> str:
+        return f"{self.id}({', '.join(f'{key}={value!r}' for key, value in self.options.items())})"
+
+
+def make_agent(id: str, problem: Any, /, **options: Any) -> Agent:
+    """Build an agent for a `Problem`, or for an env's problem.
+
+    >>> import mccoco_gym as mc
+    >>> mc.make_agent("mc1", mc.make_env("MCCOCO-Experts-v0"), beta=1)
+    mc1(beta=1)
+    """
+    cls = agent_registry.agent_class(id)
+    checks.options(id, options, checks.option_defaults(cls))
+    agent: Agent = cls(problem_of(problem), **options)
+    if hasattr(problem, "unwrapped"):
+        agent.check_unseen(problem.unwrapped)
+    return agent
+
+
+def _locked(observe: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(observe)
+    def locked(self: Agent, *args: Any, **kwargs: Any) -> None:
+        with self._lock:
+            return observe(self, *args, **kwargs)
+
+    return locked
+
+
+def checksums(problem: Problem) -> Any:
+    """One number for each fact of a problem that gives an agent's state its meaning."""
+    facts = {name: getattr(problem, name) for name in _FACTS} | {"domain": problem.domain.arguments()}
+    facts |= {f"{name}_scale": None for name in "fg" if not problem.is_scaled(name)}
+    texts = (fact.tobytes() if isinstance(fact, np.ndarray) else repr(fact).encode() for fact in facts.values())
+    return np.array([zlib.crc32(text) for text in texts])

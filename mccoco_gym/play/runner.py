@@ -1,0 +1,219 @@
+"""Whole episodes, on the fast path wherever that gives what the step loop would."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.game.labels import Seen, by_label
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import Block, check_rounds
+from mccoco_gym.jit.draws import agent_seed
+from mccoco_gym.play.adversary import Adversary
+from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.compiled_agent import CompiledAgent
+from mccoco_gym.scoring.result import Result
+from mccoco_gym.scoring.tally import Tally, score_rounds
+
+_SHARED_FACTS = ("domain", "n_constraints", "f", "g", "horizon", "benchmark", "budgets")
+
+
+def run(
+    env: gym.Env[Any, Any],
+    agent: Agent,
+    seed: int | None = None,
+    *,
+    record_actions: bool = False,
+    progress: Callable[[int], object] | None = None,
+) -> Result:
+    """Reset both and play one episode, with the same scores as the step loop.
+
+    Wrappers, and overrides of `step`, `reset`, `act` or `observe`, are honoured. An action outside the
+    domain is an error here, where `step` would project it.
+
+    Args:
+        seed: The episode; None draws the next one. The agent gets `agent_seed(seed)`.
+        record_actions: Keep all T actions in the result.
+        progress: Called now and then with the number of rounds just played.
+
+    >>> import mccoco_gym as mc
+    >>> env = mc.make_env("MCCOCO-Trace-v0", f=[[0, 1]] * 10, g=[[[1, 0]]] * 10)
+    >>> result = run(env, mc.make_agent("uniform", env), seed=0)
+    >>> result.regret, result.max_ccv, result.comparator
+    (-5.0, 5.0, array([0., 1.]))
+    """
+    [outcome] = run_many(env, [agent], seed, record_actions=record_actions, progress=progress)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def run_many(
+    env: gym.Env[Any, Any],
+    agents: Sequence[Agent],
+    seed: int | None = None,
+    *,
+    record_actions: bool = False,
+    progress: Callable[[int], object] | None = None,
+) -> list[Result | Exception]:
+    """`run` for several agents on one episode, which is drawn and solved once.
+
+    An agent that fails has its exception in place of a result, and the others go on.
+    """
+    base = env.unwrapped
+    if not isinstance(base, Adversary):
+        raise ValueError(f"env must be an MCCOCO environment, not {env}")
+    if len(set(map(id, agents))) != len(agents):
+        raise ValueError("agents holds the same agent twice; make one for each place")
+    for agent in agents:
+        _check_fit(agent, base.problem)
+        agent.check_unseen(base)
+    if record_actions:
+        size = base.horizon * base.problem.dim
+        checks.integer("with record_actions, horizon times dimension", size, 1, checks.MAX_NUMBERS)
+    with contextlib.ExitStack() as turns:  # Threads that share an env or an agent take turns.
+        for lock in (base._lock, *(agent._lock for agent in sorted(agents, key=id))):
+            turns.enter_context(lock)
+        return _play(env, base, agents, seed, record_actions, progress)
+
+
+def _play(
+    env: gym.Env[Any, Any],
+    base: Adversary,
+    agents: Sequence[Agent],
+    seed: int | None,
+    record_actions: bool,
+    progress: Callable[[int], object] | None,
+) -> list[Result | Exception]:
+    direct = env is base and _inherits(env, Adversary, "step", "reset")
+    players: list[_Player] = []
+    for agent in agents:
+        if not direct or not players:
+            env.reset(seed=seed)
+            assert base.episode_seed is not None
+            seed = base.episode_seed if seed is None else seed
+        episode = base.episode(base.episode_seed or 0)
+        tally = base.new_tally(episode.seed) if direct and players else base.tally
+        actions = np.empty((base.horizon, base.problem.dim)) if record_actions else None
+        players.append(player := _Player(agent, base, tally, actions))
+        player.attempt(agent.reset, agent_seed(seed or 0))
+        if not direct:
+            player.attempt(player.step_through, env, progress)
+
+    if direct and players:
+        for block in episode.blocks():
+            optima = base.scored_optima(block)
+            if not sum(player.attempt(player.play, block, optima) for player in players):
+                break
+            if progress:
+                progress(len(block.f) * len(players))
+        base.resume_from(players[-1].tally)
+    return [player.outcome() for player in players]
+
+
+def seed_matters(env: gym.Env[Any, Any], agent: Agent) -> bool:
+    """Whether runs under different seeds are different samples. Any wrapper may be random.
+
+    Only declarations decide it: a randomised agent can score alike under many seeds.
+    """
+    return not isinstance(env, Adversary) or bool(env.seed_dependent or agent.seed_dependent)
+
+
+def _inherits(instance: object, owner: type, *methods: str) -> bool:
+    """Whether `instance` uses the methods as `owner` defines them."""
+    return all(getattr(getattr(instance, name), "__func__", None) is getattr(owner, name) for name in methods)
+
+
+def _check_fit(agent: Agent, problem: Problem) -> None:
+    if not isinstance(agent, Agent):
+        raise ValueError(f"agent must be a mc.Agent, such as mc.make_agent('mc1', env), not {agent!r}")
+    for name in () if agent.problem is problem else agent.problem.differences(problem):
+        mine, theirs = getattr(agent.problem, name), getattr(problem, name)
+        if name in _SHARED_FACTS and mine is not None:
+            raise checks.UnfitError(f"the agent {agent.id} was built for {name}={mine}, but the env has {theirs}")
+
+
+@dataclass
+class _Player:
+    """One agent's progress through an episode."""
+
+    agent: Agent
+    env: Adversary
+    tally: Tally
+    actions: Array | None
+    seconds: float = 0.0
+    error: Exception | None = None
+    labels: Seen = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.seed, self.feasible = self.env.episode_seed, self.env.feasible
+        self.hindsight = self.env.episode(self.seed or 0).hindsight
+        self.compiled = _inherits(self.agent, CompiledAgent, "act", "observe")
+
+    def attempt(self, work: Callable[..., None], *args: Any) -> bool:
+        """Do the work unless the agent has failed. Returns whether it is still playing."""
+        if self.error is None:
+            began = time.perf_counter()
+            try:
+                work(*args)
+            except Exception as error:
+                self.error = error
+            self.seconds += time.perf_counter() - began
+        return self.error is None
+
+    def play(self, block: Block, optima: Array) -> None:
+        problem, count = self.env.problem, len(block.f)
+        actions = np.empty((count, problem.dim)) if self.actions is None else self.actions[block.start :][:count]
+        if self.compiled and isinstance(self.agent, CompiledAgent):
+            if self.agent.problem is not problem:
+                check_rounds(self.agent.problem, *block)
+            self.agent.play(block, actions)
+        else:
+            self._play_in_python(block, actions)
+        scored = problem.call(score_rounds, self.tally, block.f, block.g, optima, 0, actions, unscaled=True)
+        if scored < count or self.tally.total("projected"):
+            row = next((i for i in range(count) if not problem.domain.contains(actions[i])), 0)
+            raise self._refusal(block.start + row, actions[row])
+
+    def _play_in_python(self, block: Block, actions: Array) -> None:
+        act, observe, shape = self.agent.act, self.agent.observe, actions.shape[1:]
+        for i, (f, g) in enumerate(zip(block.f.copy(), block.g.copy(), strict=True)):
+            action = act()
+            if type(action) is not np.ndarray or action.shape != shape or action.dtype.kind != "f":
+                action = by_label(self.env.problem, "action", action, self.labels)
+                action = checks.finite(f"the action of {self.agent.id} in round {block.start + i}", action, shape)
+            actions[i] = action
+            observe({"f": f, "g": g})
+
+    def step_through(self, env: gym.Env[Any, Any], progress: Callable[[int], object] | None) -> None:
+        tally, done = self.tally, False
+        rounds, projected = tally.totals["rounds"], tally.totals["projected"]
+        while not done:
+            t, action = int(rounds[0]), self.agent.act()
+            obs, _, terminated, truncated, _ = env.step(action)
+            if projected[0]:
+                raise self._refusal(t, action)
+            if self.actions is not None:
+                self.actions[t : rounds[0]] = tally.action
+            self.agent.observe(obs)
+            done = terminated or truncated
+            if progress:
+                progress(1)
+
+    def _refusal(self, t: int, action: Any) -> ValueError:
+        shown = np.array2string(np.asarray(action), threshold=8)
+        return ValueError(
+            f"the action of {self.agent.id} in round {t}, {shown}, is not a point of {self.env.problem.domain}; "
+            "return problem.domain.project(x) of a finite x"
+        )
+
+    def outcome(self) -> Result | Exception:
+        actions = None if self.actions is None else self.actions[: self.tally.total("rounds")]
+        about = {"feasible": self.feasible, "seed": self.seed, "seconds": self.seconds, "actions": actions}
+        return self.error or Result.of(self.tally, self.hindsight, **about)

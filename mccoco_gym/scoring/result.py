@@ -1,0 +1,112 @@
+"""The scores of one agent on one episode."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mccoco_gym.checks import Array, Integers
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.scoring import tally as scoring
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Running scores after each of `rounds` (at most 160). `ccv` and `excess` are (len(rounds), K)."""
+
+    rounds: Integers
+    regret: Array
+    dynamic_regret: Array
+    ccv: Array
+    excess: Array
+
+    @property
+    def max_ccv(self) -> Array:
+        return np.asarray(self.ccv.max(axis=1))
+
+    @property
+    def max_excess(self) -> Array:
+        return np.asarray(self.excess.max(axis=1))
+
+    @staticmethod
+    def of(tally: scoring.Tally) -> "Curves":
+        """The curves of the rounds played so far."""
+        marked = tally.total("marked")
+        totals, vectors = tally.past_totals[:marked], tally.past_vectors[:marked]
+        if tally.total("rounds") > (totals["rounds"][-1] if marked else 0):
+            totals, vectors = np.append(totals, tally.totals), np.vstack([vectors, [[tally.ccv, tally.excess]]])
+        return Curves(totals["rounds"], totals["regret"], totals["dynamic_regret"], vectors[:, 0], vectors[:, 1])
+
+
+def score_parts(run: Any) -> tuple[float, float]:
+    """A run's `max(regret, 0) / f_scale` and `max_k excess[k] / g_scale[k]`, from a `Result` or a stored row."""
+    return max(run.regret, 0.0) / run.f_scale, float(np.max(run.excess / run.g_scale))
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What `run` returns, in the user's units.
+
+    Attributes:
+        regret: Total cost minus the comparator's; NaN with `score_regret=False`.
+        ccv: (K,) cumulative constraint violation.
+        excess: (K,) violation beyond what the benchmark allows.
+        feasible: Whether any fixed point meets the benchmark; None with `score_regret=False`.
+        comparator: The best such point. Where none exists, the cheapest of those with the least excess.
+        dynamic_regret: Against each round's own constrained optimum; None where the env defines none.
+        total_loss: The sum of the costs paid.
+        f_scale, g_scale: The problem's; where it declares none, those of the whole episode, which no agent knew.
+        rounds: Rounds played: the horizon, unless a wrapper ended the episode early.
+        seed: The episode's seed.
+        seconds: Time spent in the agent and its scoring; drawing and the comparator are not counted.
+        curves: Running scores.
+        actions: (T, d) points played, with `record_actions=True`.
+    """
+
+    regret: float
+    ccv: Array
+    excess: Array
+    feasible: bool | None
+    comparator: Array | None = field(repr=False)
+    dynamic_regret: float | None
+    total_loss: float
+    f_scale: float = field(repr=False)
+    g_scale: Array = field(repr=False)
+    rounds: int
+    seed: int
+    seconds: float = field(repr=False)
+    curves: Curves = field(repr=False)
+    actions: Array | None = field(repr=False)
+
+    @property
+    def max_ccv(self) -> float:
+        return float(self.ccv.max())
+
+    @property
+    def total_ccv(self) -> float:
+        return float(self.ccv.sum())
+
+    @property
+    def max_excess(self) -> float:
+        return float(self.excess.max())
+
+    @property
+    def score(self) -> float:
+        """The leaderboard's score: 1 more than the sum of `score_parts`. Lower is better."""
+        return 1 + sum(score_parts(self))
+
+    @staticmethod
+    def of(tally: scoring.Tally, hindsight: Problem, **rest: Any) -> "Result":
+        dynamic_regret = tally.total("dynamic_regret")
+        return Result(
+            **{name: tally.total(name) for name in ("regret", "total_loss", "rounds")},
+            ccv=tally.ccv.copy(),
+            excess=tally.excess.copy(),
+            comparator=tally.comparator.copy() if len(tally.comparator) else None,
+            dynamic_regret=None if math.isnan(dynamic_regret) else dynamic_regret,
+            f_scale=hindsight.f_scale,
+            g_scale=hindsight.g_scale,
+            curves=Curves.of(tally),
+            **rest,
+        )

@@ -1,0 +1,135 @@
+"""Scores for live play, with no environment."""
+
+import copy
+import math
+import tempfile
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.comparator import Comparator, solve
+from mccoco_gym.game.episode import Episode
+from mccoco_gym.game.labels import Seen
+from mccoco_gym.game.problem import Problem, problem_of
+from mccoco_gym.game.rounds import check_rounds, read_action, read_obs
+from mccoco_gym.locks import Lock
+from mccoco_gym.scoring import tally as scoring
+
+_NO_OPTIMA = np.empty((1, 0))
+
+
+class _Log:
+    """The rounds so far, in an unnamed temporary file, as an adversary that `Episode` can read."""
+
+    def __init__(self, problem: Problem, written: bytes = b"") -> None:
+        self.problem, self.horizon = problem, 0
+        self._length = problem.f_shape[0] + math.prod(problem.g_shape)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._file.write(written)
+
+    def contents(self) -> bytes:
+        self._file.seek(0)
+        return self._file.read()
+
+    def write(self, t: int, f: Array, g: Array) -> None:
+        if self._file.tell() != 8 * self._length * t:
+            self._file.seek(8 * self._length * t)
+        self._file.write(f.tobytes() + g.tobytes())
+
+    def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
+        self._file.seek(8 * self._length * start)
+        rows = np.frombuffer(self._file.read(8 * self._length * (stop - start))).reshape(-1, self._length)
+        [split] = self.problem.f_shape
+        return rows[:, :split], rows[:, split:].reshape(-1, *self.problem.g_shape)
+
+
+class Scoreboard:
+    """Running scores of the points played, in the user's units, from the same scorer as every env.
+
+    Threads may share it.
+
+    Args:
+        problem: The agent's problem.
+        score_regret: Keep the rounds in a temporary file, 8 bytes a number, so that `regret()` can be asked.
+
+    >>> import mccoco_gym as mc
+    >>> board = Scoreboard(mc.Problem(mc.Simplex(2), None, 1))
+    >>> board.record([0.5, 0.5], {"f": [0, 1], "g": [[1, 0]]})
+    >>> board.ccv, board.regret()
+    (array([0.5]), -0.5)
+    """
+
+    def __init__(self, problem: Problem, score_regret: bool = True) -> None:
+        self.problem = problem_of(problem)
+        self._tally = scoring.Tally.start(self.problem, None, curves=False)
+        self._log = _Log(self.problem) if checks.flag("score_regret", score_regret) else None
+        self._solved: tuple[int, Comparator, float] | None = None
+        self._labels: Seen = {}
+        self._lock = Lock()
+
+    def record(self, action: Any, obs: Mapping[str, Any]) -> None:
+        """Score one round. Invalid data, or an action outside the domain, is an error that changes nothing."""
+        with self._lock:
+            problem, t, labels = self.problem, self.rounds, dict(self._labels)
+            f, g, played = read_obs(problem, t, obs, labels)
+            check_rounds(problem, t, f[None], g[None])
+            x = read_action(problem, t, action, labels)
+            if played is not None and math.dist(x, played) > problem.domain.tolerance:
+                raise ValueError(f'action in round {t} is {x}, but obs["action"] is {played}; give the point played')
+            if self._log is not None:
+                self._log.write(t, f, g)
+            problem.call(scoring.score_rounds, self._tally, f[None], g[None], _NO_OPTIMA, 0, x[None], unscaled=True)
+            self._labels = labels
+
+    @property
+    def rounds(self) -> int:
+        return int(self._tally.total("rounds"))
+
+    @property
+    def total_loss(self) -> float:
+        return float(self._tally.total("total_loss"))
+
+    @property
+    def ccv(self) -> Array:
+        return self._tally.ccv.copy()
+
+    @property
+    def max_ccv(self) -> float:
+        return float(self._tally.total("max_ccv"))
+
+    @property
+    def excess(self) -> Array:
+        return self._tally.excess.copy()
+
+    def comparator(self) -> Comparator:
+        """The best fixed `point` for the rounds so far, and whether it is `feasible`. Budgets count in full."""
+        with self._lock:
+            return self._solve()[0]
+
+    def regret(self) -> float:
+        """Total cost so far minus that of `comparator()`. Each call after a new round solves anew."""
+        with self._lock:
+            return self.total_loss - self._solve()[1] if self.rounds else 0.0
+
+    def _solve(self) -> tuple[Comparator, float]:
+        if self._log is None or not self.rounds:
+            raise ValueError("the comparator needs score_regret=True and at least one recorded round")
+        if self._solved is None or self._solved[0] != self.rounds:
+            self._log.horizon = self.rounds
+            episode = Episode(self._log, 0)
+            found = solve(episode)
+            cost = sum(self.problem.f.value(block.f, found.point).sum() for block in episode.blocks())
+            self._solved = self.rounds, found, float(cost)
+        return self._solved[1:]
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return vars(self) | {"_tally": copy.deepcopy(self._tally), "_log": self._log and self._log.contents()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _log=None if state["_log"] is None else _Log(state["problem"], state["_log"]))

@@ -1,0 +1,124 @@
+"""The one place where scores are computed: from the point played, in the user's units."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mccoco_gym.checks import Array, Integers
+from mccoco_gym.game.domains import INSIDE, NOT_FINITE
+from mccoco_gym.game.functions import Formulas
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.jit import Kernel, record
+from mccoco_gym.jit.vectors import copy
+
+TOTALS = np.dtype(
+    [(name, np.float64) for name in ("regret", "max_ccv", "cost", "loss", "total_loss", "dynamic_regret")]
+    + [(name, np.int64) for name in ("rounds", "projected", "marked")]
+)
+"""`cost` and `loss` are the last round's. `projected` counts the actions outside the domain, and `marked` the marks."""
+
+
+@functools.lru_cache(maxsize=64)
+def curve_rounds(horizon: int) -> Integers:
+    """The rounds after which curves are recorded: at most 160, for linear and logarithmic axes alike."""
+    spread = np.concatenate([np.linspace(0, horizon, 101)[1:], np.geomspace(1, horizon, 60)])
+    return np.unique(np.clip(np.rint(spread), 1, horizon).astype(np.int64))
+
+
+@record
+class Tally(NamedTuple):
+    """The running scores of one player."""
+
+    totals: Any
+    """One row of `TOTALS`."""
+    ccv: Array
+    excess: Array
+    violation: Array
+    use: Array
+    """What the last round counted against each limit: the signed value on average, else the violation."""
+    used: Array
+    action: Array
+    budgets: Array
+    on_average: bool
+    comparator: Array
+    """Empty where regret is not scored."""
+    marks: Integers
+    past_totals: Any
+    past_vectors: Array
+    """`totals`, and `ccv` above `excess`, after each round in `marks`."""
+
+    def score(self, formulas: Formulas, f: Array, g: Array, action: Array, optimum: Array) -> int:
+        """Add one round, with `f` as (1, p), and return the domain's verdict on `action`.
+
+        An action outside the domain is projected, and one that is not finite changes nothing.
+        `optimum` is the round's own best point, or empty.
+        """
+        x, totals = self.action, self.totals[0]
+        verdict = formulas.domain.admit(x, action)
+        if verdict == NOT_FINITE:
+            return verdict
+
+        # Evaluate everything first: a family in Python may raise, and must leave the totals alone.
+        loss = formulas.f.at(f, x)
+        best_fixed = formulas.f.at(f, self.comparator) if len(self.comparator) else math.nan
+        best_now = formulas.f.at(f, optimum) if len(optimum) else math.nan
+        formulas.g.evaluate(self.use, g, x)
+
+        totals["loss"] = loss
+        totals["total_loss"] += loss
+        totals["regret"] += loss - best_fixed
+        totals["dynamic_regret"] += loss - best_now
+        cost = worst = 0.0
+        for k in range(len(g)):
+            self.violation[k] = violation = max(self.use[k], 0.0)
+            self.use[k] = self.use[k] if self.on_average else violation
+            self.ccv[k] += violation
+            self.used[k] += self.use[k]
+            self.excess[k] = max(self.used[k] - self.budgets[k], 0.0)
+            cost += violation
+            worst = max(worst, self.ccv[k])
+        totals["cost"], totals["max_ccv"] = cost, worst
+
+        totals["rounds"] += 1
+        totals["projected"] += verdict != INSIDE
+        mark = totals["marked"]
+        if mark < len(self.marks) and totals["rounds"] == self.marks[mark]:
+            self.past_totals[mark] = totals
+            copy(self.past_vectors[mark, 0], self.ccv)
+            copy(self.past_vectors[mark, 1], self.excess)
+            totals["marked"] += 1
+        return verdict
+
+    def total(self, name: str) -> Any:
+        """One of `TOTALS`, from Python."""
+        return self.totals[name].item()
+
+    @staticmethod
+    def start(problem: Problem, comparator: Array | None, curves: bool = True) -> "Tally":
+        """A tally before the first round."""
+        count, totals = problem.n_constraints, np.zeros(1, TOTALS)
+        totals["regret"] = math.nan if comparator is None else 0.0
+        marks = curve_rounds(problem.horizon) if curves and problem.horizon else np.zeros(0, np.int64)
+        return Tally(
+            totals,
+            **{name: np.zeros(count) for name in ("ccv", "excess", "violation", "use", "used")},
+            action=np.zeros(problem.dim),
+            budgets=np.zeros(count) if problem.budgets is None else problem.budgets,
+            on_average=problem.benchmark == "average",
+            comparator=np.zeros(0) if comparator is None else comparator,
+            marks=marks,
+            past_totals=np.zeros(len(marks), TOTALS),
+            past_vectors=np.zeros((len(marks), 2, count)),
+        )
+
+
+@Kernel
+def score_rounds(formulas: Formulas, tally: Tally, f: Array, g: Array, optima: Array, row: int, actions: Array) -> int:
+    """Score `actions` against a block's rounds from `row`. Returns how many, stopping at one not finite."""
+    for i in range(len(actions)):
+        t = row + i
+        if tally.score(formulas, f[t : t + 1], g[t], actions[i], optima[t]) == NOT_FINITE:
+            return i
+    return len(actions)

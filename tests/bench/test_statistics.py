@@ -1,0 +1,167 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mccoco_gym as mc
+from mccoco_gym.bench.report.samples import frontier, samples
+from mccoco_gym.bench.statistics import bootstrap_band, bootstrap_interval, loglog_slope, paired_difference
+
+
+def run(agent="a", seed=0, regret=0.0, ccv=1.0, horizon=100, **rest):
+    """A row as `load_results` gives it."""
+    row = {"env": "E", "env_label": f"E{horizon}", "env_options": f'{{"horizon": {horizon}}}', "agent": agent}
+    row |= {"agent_label": agent, "seed": seed, "status": "ok", "feasible": True, "seed_dependent": True}
+    row |= {"regret": regret, "dynamic_regret": math.nan, "ccv": np.array([ccv]), "ignores_benchmark": False}
+    row |= dict.fromkeys(["max_ccv", "total_ccv", "max_excess"], ccv)
+    return row | {"horizon": horizon, "n_constraints": 1, "f_scale": 1.0, "g_scale": np.ones(1)} | rest
+
+
+def failure(agent="a", seed=0, **rest):
+    return run(agent, seed, math.nan, math.nan, status="failed", feasible=None, **rest)
+
+
+def test_many_seeds_give_scipys_percentile_interval():
+    values = np.random.default_rng(0).exponential(size=1500)
+    theirs = scipy.stats.bootstrap([values], np.mean, method="percentile", n_resamples=4000, rng=1).confidence_interval
+    ours = bootstrap_interval(values)
+    assert (ours.low, ours.high) == pytest.approx(theirs, abs=0.05 * (theirs.high - theirs.low))
+    assert (ours.value, ours.n) == (values.mean(), 1500)
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5, 20])
+@pytest.mark.parametrize(("law", "least"), [("normal", 0.92), ("exponential", 0.87)])
+def test_intervals_cover_the_true_mean_even_with_few_seeds(seeds, law, least):
+    _, low, high = bootstrap_band(getattr(np.random.default_rng(seeds), law)(1.0, size=(seeds, 1000)))
+    assert least < np.mean((low <= 1) & (high >= 1)) < 0.975
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.lists(st.floats(-100, 100), min_size=2, max_size=12), st.floats(0.01, 100), st.floats(-100, 100))
+def test_an_interval_holds_its_mean_and_follows_a_change_of_units(values, scale, shift):
+    plain, changed = bootstrap_interval(values), bootstrap_interval(scale * np.array(values) + shift)
+    assert plain.low <= plain.value <= plain.high
+    assert changed[:3] == pytest.approx(scale * np.array(plain[:3]) + shift, abs=1e-6)
+
+
+def test_no_interval_without_independent_samples_and_no_nan_dropped():
+    for estimate in bootstrap_interval([2.0]), bootstrap_interval([2.0] * 9, seed_dependent=False):
+        assert (estimate.value, estimate.n, estimate.sign) == (2, 1, 0)
+        assert np.isnan([estimate.low, estimate.high]).all()
+    assert np.isnan(bootstrap_interval([1, 2, math.nan])[:3]).all()
+
+
+def test_pairing_finds_a_difference_that_the_episodes_spread_hides():
+    rng = np.random.default_rng(0)
+    second = rng.normal(0, 100, 20)
+    first = second + rng.normal(1, 0.5, 20)
+    difference, theirs = paired_difference(first, second), scipy.stats.ttest_rel(first, second).confidence_interval()
+    assert (difference.low, difference.high) == pytest.approx(theirs, abs=0.03)
+    assert (difference.sign, paired_difference(second, first).sign) == (1, -1)
+    assert bootstrap_interval(first).low < bootstrap_interval(second).high
+
+
+def test_a_slope_is_the_least_squares_one_and_its_interval_covers_the_truth():
+    rng, sizes = np.random.default_rng(0), np.array([100, 300, 1000, 8000])
+    draws = sizes**0.7 * rng.uniform(0.5, 1.5, (150, 8, 1)) * rng.uniform(0.8, 1.2, (150, 8, 4))
+    slopes = [loglog_slope(sizes, values) for values in draws]
+    assert slopes[0].value == pytest.approx(scipy.stats.linregress(np.log(sizes), np.log(draws[0].mean(0))).slope)
+    assert 0.88 < np.mean([slope.low <= 0.7 <= slope.high for slope in slopes]) < 0.99
+
+
+def test_a_slope_needs_means_above_zero():
+    assert math.isnan(loglog_slope([1, 2], [[1, -1], [2, -2]]).value)
+    near_zero = loglog_slope([1, 2], [[1, 0], [1, 0], [1, 6]])
+    assert near_zero.value == pytest.approx(1)
+    assert math.isnan(near_zero.low)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: bootstrap_interval([]), "at least one seed"),
+        (lambda: bootstrap_interval([[1, 2]]), "1-d"),
+        (lambda: paired_difference([1, 2], [1]), "each seed"),
+        (lambda: loglog_slope([5, 5], [[1, 2]]), "different numbers"),
+        (lambda: loglog_slope([1, 2], [[1, 2, 3]]), "one column a size"),
+        (lambda: mc.summarise("folder"), "load_results"),
+        (lambda: mc.summarise(pd.DataFrame([run(), run()])), "more than one run"),
+        (lambda: mc.paired_differences(pd.DataFrame([run("mc1")]), "mc"), "Did you mean 'mc1'"),
+    ],
+)
+def test_bad_input_is_refused(call, words):
+    with pytest.raises(ValueError, match=words):
+        call()
+
+
+def test_a_summary_keeps_infeasible_episodes_apart_and_counts_failures():
+    big = 2**62 + 1
+    rows = [
+        run(seed=0, ccv=1),
+        run(seed=big, ccv=3),
+        run(seed=2, ccv=100, feasible=False),
+        failure(seed=3),
+        failure("b"),
+    ]
+    feasible, infeasible, nothing = mc.summarise(pd.DataFrame(rows)).to_dict("records")
+    assert (feasible["feasible"], feasible["seeds"], feasible["failed"], feasible["max_ccv"]) == (True, 2, 1, 2)
+    assert (feasible["max_ccv_worst"], feasible["max_ccv_worst_seed"], feasible["max_ccv_low"]) == (3, big, 0)
+    assert (infeasible["feasible"], infeasible["seeds"], infeasible["max_ccv"]) == (False, 1, 100)
+    assert (nothing["agent_label"], nothing["seeds"], nothing["failed"]) == ("b", 0, 1)
+    assert math.isnan(nothing["regret"])
+
+
+def test_a_run_that_the_seed_does_not_change_is_one_sample_and_pairs_with_every_seed():
+    rows = [run("fixed", seed, ccv=2, seed_dependent=False) for seed in range(2)]
+    results = pd.DataFrame(rows + [run("random", seed, ccv=3 + seed) for seed in range(5)])
+    fixed = mc.summarise(results).iloc[0]
+    assert fixed["seeds"] == 1
+    assert math.isnan(fixed["max_ccv_low"])
+    [difference] = mc.paired_differences(results).to_dict("records")
+    assert (difference["baseline"], difference["seeds"], difference["max_ccv"]) == ("fixed", 5, 3)
+
+
+def test_differences_pair_by_seed_and_not_by_position():
+    rows = [run("a", seed, regret=10.0 * seed) for seed in (0, 1, 2, 3)] + [failure("b", 0)]
+    results = pd.DataFrame(rows + [run("b", seed, regret=10.0 * seed + 1) for seed in (3, 1, 2)])
+    [row] = mc.paired_differences(results, baseline="b").to_dict("records")
+    assert (row["agent_label"], row["seeds"], row["failed"]) == ("a", 3, 1)
+    assert row["regret_low"] == row["regret"] == row["regret_high"] == -1
+
+
+def test_slopes_use_shared_seeds_of_one_kind_and_count_sizes_that_failed():
+    rows = [run(seed=seed, horizon=t, ccv=(1 + seed) * t**0.5) for seed in range(3) for t in (100, 400)]
+    rows += [run(seed=7, horizon=400, ccv=1e6), run(seed=8, horizon=100, ccv=1e6, feasible=False)]
+    [row] = mc.scaling_slopes(pd.DataFrame([*rows, failure(horizon=1600)])).to_dict("records")
+    assert (row["size"], row["sizes"], row["seeds"], row["failed"]) == ("horizon", [100, 400], 3, 1)
+    assert row["max_ccv"] == pytest.approx(0.5)
+    assert math.isnan(row["regret"])
+
+
+def test_rounding_has_no_slope_and_no_winner_but_small_units_do():
+    def results(scale):
+        rows = [("a", 1e-14), ("b", 2e-14)]
+        made = [run(a, s, 0, x * t, t, g_scale=np.array([scale])) for a, x in rows for s in (0, 1) for t in (10, 20)]
+        return pd.DataFrame(made)
+
+    assert mc.scaling_slopes(results(1.0))["max_ccv"].isna().all()
+    assert (mc.paired_differences(results(1.0))["max_ccv_low"] == 0).all()
+    assert mc.scaling_slopes(results(1e-12))["max_ccv"].tolist() == pytest.approx([1, 1])
+    assert (mc.paired_differences(results(1e-12))["max_ccv_low"] > 0).all()
+
+
+def test_the_frontier_is_the_agents_that_none_beats_in_both():
+    points = np.random.default_rng(0).integers(1, 1000, (25, 2)).astype(float)
+    found = frontier(samples(pd.DataFrame([run(str(i), 0, *point) for i, point in enumerate(points)])))
+    unbeaten = {i for i, point in enumerate(points) if (points <= point).all(axis=1).sum() == 1}
+    assert {int(sample.agent) for sample in found} == unbeaten
+
+
+def test_a_bound_is_set_against_the_constraint_nearest_to_its_own():
+    rows = [run(seed=seed) | {"ccv": np.array([50.0, 2 + seed]), "ccv_bound": np.array([100.0, 4])} for seed in (0, 1)]
+    [sample] = samples(pd.DataFrame(rows).assign(regret_bound=math.nan))
+    assert (sample.against_bound("ccv"), sample.against_bound("regret")) == ((3, 4), None)
