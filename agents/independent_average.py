@@ -13,7 +13,7 @@ from mccoco_gym.jit.vectors import add, fill, squared_distance
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .mc1 import algorithm_1, experts_rate
-from .mc3 import algorithm_3, declared_smoothness, smooth_rate
+from .mc3 import algorithm_3, declared_smoothness, smooth_rate, with_budget_rate
 
 
 @record
@@ -62,7 +62,7 @@ class IndependentAverage(CompiledAgent):
         self.needs_horizon = lam is None
         super().__init__(problem)
 
-    def build(self, problem: Problem, horizon: int) -> Average:
+    def build(self, problem: Problem, horizon: int) -> Any:
         diameter = problem.domain.diameter
         if problem.is_experts:
             lam = self.lam or experts_rate(problem.dim, horizon, self.beta, self.c)
@@ -70,7 +70,8 @@ class IndependentAverage(CompiledAgent):
         else:
             lam = self.lam or smooth_rate(problem, horizon, self.beta, diameter, declared_smoothness(problem) or 1.0)
             one = algorithm_3(problem, np.array([lam]), diameter)
-        return Average(one.x.copy(), stack(one, problem.n_constraints))
+        rule = Average(one.x.copy(), stack(one, problem.n_constraints))
+        return rule if self.lam or problem.is_experts else with_budget_rate(problem, rule, rule.learners.lams)
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"queues": self.in_problem_scale(self.rule.learners.queues[:, 0])}
+        return {"queues": self.in_problem_scale(getattr(self.rule, "rule", self.rule).learners.queues[:, 0])}

@@ -36,7 +36,7 @@ class QuadraticQueues(NamedTuple):
         for k in range(len(g)):
             Q[k] += max(values[k], 0.0)
             G += Q[k] / self.v
-            weights[k] = Q[k] / self.v if enters(game, values, k) else 0.0
+            weights[k] = Q[k] / self.v if enters(values[k], game.g.low[k]) else 0.0
         fill(self.surrogate, 0.0)
         game.g.add_gradients(self.surrogate, weights, g, game.played)
         game.f.add_gradient(self.surrogate, 1.0, f, self.x)

@@ -43,7 +43,7 @@ class Algorithm1(NamedTuple):
         G = unit + self.lam * total(weights)  # 8
 
         for k in range(len(g)):
-            weights[k] *= self.lams[k] if enters(game, values, k) else 0.0
+            weights[k] *= self.lams[k] if enters(values[k], game.g.low[k]) else 0.0
         fill(surrogate, 0.0)  # 9: surrogate = f + sum_k lambda_k exp(lambda_k Q_k) g_k
         game.g.add_gradients(surrogate, weights, g, p)
         game.f.add_gradient(surrogate, unit, f, p)

@@ -10,7 +10,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Scalar, record, remembers, scalar
-from mccoco_gym.jit.vectors import add, dot, fill
+from mccoco_gym.jit.vectors import add, dot, fill, largest, scale
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .parts.potential import enters, exponentials, priorities_of, rescale_queues
@@ -39,7 +39,7 @@ class Algorithm3(NamedTuple):
 
         unit = exponentials(weights, self.lams, Q, self.shift, self.learner)  # weights[k] = exp(lambda_k Q_k)
         for k in range(len(g)):
-            weights[k] *= self.lams[k] if enters(game, values, k) else 0.0
+            weights[k] *= self.lams[k] if enters(values[k], game.g.low[k]) else 0.0
         fill(gradient, 0.0)  # 6: gradient = grad f + sum_k lambda_k exp(lambda_k Q_k) grad g_k
         game.g.add_gradients(gradient, weights, g, game.played)
         game.f.add_gradient(gradient, unit, f, x)
@@ -78,6 +78,37 @@ def algorithm_3(problem: Problem, lams: Array, diameter: float) -> Algorithm3:
     return Algorithm3(origin(problem), queues, scalar(0.0), learner, lams, values, weights, np.zeros(problem.dim))
 
 
+@record
+@remembers("rule lams")
+class BudgetRate(NamedTuple):
+    """A rule whose lambda follows Theorem 6, since running scales change the size of the scaled budgets."""
+
+    x: Array
+    rule: Any
+    lams: Array
+    """The rule's own array."""
+    budgets: Array
+    most: float
+    """Lambda where all budgets are 0."""
+
+    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        inverse = 1 / self.most
+        for k in range(len(g)):
+            inverse = max(inverse, 2 * self.budgets[k] * game.g.inverse_scale[k])
+        scale(self.lams, 1 / inverse / largest(self.lams))
+        self.rule.update(game, f, g, t)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        self.rule.rescale(f_ratio, g_ratios)
+
+
+def with_budget_rate(problem: Problem, rule: Any, lams: Array) -> Any:
+    """A rule with `smooth_rate`, which under running scales leaves the budgets to `BudgetRate`."""
+    if problem.budgets is None or problem.is_scaled("g"):
+        return rule
+    return BudgetRate(rule.x, rule, lams.reshape(-1), problem.budgets, float(lams.max()))
+
+
 def declared_smoothness(problem: Problem) -> float | None:
     """The scaled M of a self-bounding problem."""
     if not problem.self_bounding or problem.f_smoothness is None or problem.g_smoothness is None:
@@ -92,7 +123,8 @@ def smooth_rate(problem: Problem, horizon: int, beta: float, diameter: float, sm
     curve = diameter**2 * smoothness or 1.0
     if problem.budgets is None:
         return float(horizon ** (beta - 1) / (8 * curve))
-    return 1 / max(2 * float((problem.budgets / problem.g_scale).max()), 8 * math.sqrt(curve * horizon) + 8 * curve)
+    largest_budget = float((problem.budgets / problem.g_scale).max()) if problem.is_scaled("g") else 0.0
+    return 1 / max(2 * largest_budget, 8 * math.sqrt(curve * horizon) + 8 * curve)
 
 
 class MC3(CompiledAgent):
@@ -148,12 +180,14 @@ class MC3(CompiledAgent):
         self.needs_horizon = lam is None
         super().__init__(problem)
 
-    def build(self, problem: Problem, horizon: int) -> Algorithm3:
+    def build(self, problem: Problem, horizon: int) -> Any:
         lam = self.lam or smooth_rate(problem, horizon, self.beta, self.diameter, self.smoothness)
-        return algorithm_3(problem, lam * self.priorities, self.diameter)
+        rule = algorithm_3(problem, lam * self.priorities, self.diameter)
+        return rule if self.lam else with_budget_rate(problem, rule, rule.lams)
 
     def diagnostics(self) -> dict[str, Any]:
-        return {"queues": self.in_problem_scale(self.rule.queues), "lam": float(self.rule.lams.max())}
+        rule = getattr(self.rule, "rule", self.rule)
+        return {"queues": self.in_problem_scale(rule.queues), "lam": float(rule.lams.max())}
 
     def bounds(self) -> dict[str, Any]:
         problem, declared = self.problem, declared_smoothness(self.problem)

@@ -19,10 +19,11 @@ from typing import Any
 import numpy as np
 
 import mccoco_gym as mc
+from benchmarks import plain_auto
 from benchmarks.core import step_loop
 from mccoco_gym import checks, rl
 from mccoco_gym.play import env_registry
-from tests.reference import plain, plain_auto, plain_baselines
+from tests.reference import plain, plain_baselines
 
 SIZES = {
     "default": {},

@@ -23,3 +23,10 @@ shared = functools.cache(make)
 
 def rounds(env, seed=0):
     return env.rounds(seed, 0, env.horizon)
+
+
+def declared(**options):
+    """A trace that declares the ranges and scales of its whole record, as the plain transcriptions need."""
+    whole = mc.make_env("MCCOCO-Trace-v0", **options).episode(0).hindsight.arguments()
+    facts = {name: whole[name] for name in ("f_range", "g_range", "f_scale", "g_scale")}
+    return mc.make_env("MCCOCO-Trace-v0", **options | facts)

@@ -72,6 +72,8 @@ class Ensemble(NamedTuple):
         played = game.played
         game.g.values_at(self.values, g, played)
         self.pacing.charge(game, self.values)
+        if self.pacing.signed[0] and not fence.paced():
+            fence.forget()
         self.judge(game, f, g)
 
         due = t >= totals[DUE]
@@ -125,7 +127,7 @@ class Ensemble(NamedTuple):
         totals[CURVATURE] += curvature
         totals[PAID] -= constant
 
-        for who in range(2 if fence.paced() and not self.pacing.signed else 0):
+        for who in range(2 if fence.paced() and not self.pacing.signed[0] else 0):
             losses[who] += self.pacing.penalty(game, g, points[who], who)
         referee.learn(self.shares, game, losses, 1.0, 1.0)
         if referee.losses[TRACKER] > _DEFICIT * referee.gap[0]:
@@ -172,7 +174,7 @@ class Ensemble(NamedTuple):
         copy(before, point)
         if pacing.started():
             fence.limit(game, pacing, left, t, unit)
-        if not pacing.signed and (who == TRACKER or not fence.paced()):
+        if not pacing.signed[0] and (who == TRACKER or not fence.paced()):
             fence.project(point, game, g, pacing.room, who, t)
         elif pacing.started():
             fence.solve(point, game, who, len(g))
@@ -266,7 +268,7 @@ class Auto(CompiledAgent):
         return Ensemble(
             x=start.copy(),
             points=np.tile(start, (3, 1)),
-            fence=fence(problem, 3, pacer.signed or not pacer.unfunded),
+            fence=fence(problem, 3, not pacer.unfunded),
             pacing=pacer,
             referee=AdaHedge(np.zeros(2), scalar(_FIRST_GAP), scalar(2.0)),
             shares=np.full(2, 0.5),

@@ -97,7 +97,7 @@ class Fence(NamedTuple):
             step.norms[k] = norm = math.sqrt(dot(slope, slope)) + step.curvatures[k] * diameter
             size = max(norm, abs(step.values[k]) / diameter)
             step.weights[k] = _LIMIT_WEIGHT * diameter / size if norm * diameter > ROUNDING else 0.0
-            if pacing.signed and unit > 0:
+            if pacing.signed[0] and unit > 0:
                 step.weights[k] = min(step.weights[k], unit * pacing.ceiling(k, t))
 
     def review(self, pacing: Pacing, unit: float) -> None:

@@ -1,7 +1,7 @@
 """How `auto` spreads what is left of each constraint's allowance over the rounds that are left."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,8 +52,9 @@ class Pacing(NamedTuple):
     Tangents alone would send the play to far corners, where they understate the use.
     """
 
-    signed: bool
-    """Whether the use is `g`, as on average, or `max(g, 0)`."""
+    on_average: bool
+    signed: Any
+    """Whether the use is `g`, as on average once it may be negative, or `max(g, 0)`."""
     unfunded: bool
     """Whether there is no budget at all."""
     budgets: Array
@@ -74,8 +75,9 @@ class Pacing(NamedTuple):
         return bool(self.facts[0, ROUNDS] > 0)
 
     def charge(self, game: Game, values: Array) -> None:
+        self.signed[0] = self.on_average and smallest(game.g.low) < 0
         for k in range(len(values)):
-            self.used[k] += values[k] if self.signed else max(values[k], 0.0)
+            self.used[k] += values[k] if self.signed[0] else max(values[k], 0.0)
             self.room[k] = self.budgets[k] * game.g.inverse_scale[k] - self.used[k]
 
     def rescale(self, f_ratio: float, g_ratios: Array) -> None:
@@ -100,8 +102,8 @@ class Pacing(NamedTuple):
         half_square = dot(offset, offset) / 2
         for k in range(len(g)):
             facts, model = self.facts[k], self.slopes[k]
-            used, value, kinks = self.signed or values[k] > -ROUNDING, 0.0, 0.0
-            for who in range(0 if self.signed else 2):
+            used, value, kinks = self.signed[0] or values[k] > -ROUNDING, 0.0, 0.0
+            for who in range(0 if self.signed[0] else 2):
                 kinks += max(self.trials[who, k], 0.0) - used * self.trials[who, k]
             curvature = 2 * kinks / (spread + (_NEAR * game.domain.diameter) ** 2)
             fill(slope, 0.0)
@@ -140,7 +142,7 @@ class Pacing(NamedTuple):
         """
         noise = math.sqrt(self.facts[k, VALUE_SQUARE])
         room = float(self.room[k] - _MARGIN * noise * math.sqrt(left))
-        if self.signed:
+        if self.signed[0]:
             return room / left
         return max(room + overdraft, 0.0) / left + self.unfunded * 2 * noise / math.sqrt(t)
 
@@ -167,7 +169,8 @@ class Pacing(NamedTuple):
 def pacing(problem: Problem) -> Pacing:
     count, dim = problem.n_constraints, problem.dim
     return Pacing(
-        signed=problem.benchmark == "average" and not problem.nonnegative,
+        on_average=problem.benchmark == "average",
+        signed=np.zeros(1, bool),
         unfunded=problem.budgets is None or not problem.budgets.any(),
         budgets=np.zeros(count) if problem.budgets is None else problem.budgets,
         used=np.zeros(count),

@@ -11,7 +11,6 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game.functions import Game
 from mccoco_gym.jit import Scalar, compiled
 from mccoco_gym.jit.vectors import decay, multiply
 
@@ -31,6 +30,8 @@ def exponentials(out: Array, lams: Array, queues: Array, shift: Scalar, learner:
     if top > shift[0] + 50:
         learner.shrink(math.exp(shift[0] - top))
         shift[0] = top
+    elif top < shift[0] - 50:  # Only a fall of lambda does this.
+        shift[0] = top
     for k in range(len(queues)):
         out[k] = decay(shift[0] - lams[k] * queues[k])
     return decay(shift[0]) if shift[0] else 1.0
@@ -45,9 +46,9 @@ def rescale_queues(queues: Array, ratios: Array, lams: Array, shift: Scalar) -> 
 
 
 @compiled
-def enters(game: Game, values: Array, k: int) -> bool:
-    """Whether constraint k enters a surrogate: where it is violated, or always if it is never negative."""
-    return bool(values[k] > 0 or game.g.low[k] >= 0)
+def enters(value: float, least: float) -> bool:
+    """Whether a constraint enters a surrogate: where it is violated, or always if it is never negative."""
+    return bool(value > 0 or least >= 0)
 
 
 def priorities_of(priorities: Any, count: int) -> Array:

@@ -17,8 +17,8 @@ from mccoco_gym.game.rounds import Block
 from mccoco_gym.jit import Kernel, compiled
 from mccoco_gym.jit.vectors import fill
 
-_LEAST_SIZE = 1e-6
-"""Of a round, in its constraint's scale. A violation below 1e-14 scales is thus taken for rounding."""
+_ROUNDING = 1e-14
+"""A round whose whole size is a smaller share of its constraint's scale is taken for rounding."""
 
 
 class Cuts(NamedTuple):
@@ -82,7 +82,7 @@ def _own_size(value: float, gradient: Array, x: Array, widths: Array) -> float:
     for i in range(len(x)):
         terms += abs(gradient[i] * x[i])
         reach += abs(gradient[i] * widths[i])
-    return max(terms, min(reach, 1.0), _LEAST_SIZE) if reach > 0 else 1.0
+    return max(terms, min(reach, 1.0)) if reach > _ROUNDING else 1.0
 
 
 @Kernel
@@ -102,7 +102,7 @@ def _find_worst(
         functions.values_at(values, rounds[t], x)
         slot = (start + t) % len(worst)
         for k, value in enumerate(values):
-            if value > max(worst[slot, k], 0.0) * _LEAST_SIZE:
+            if value > 0:
                 fill(gradient, 0.0)
                 functions.add_gradient(gradient, 1.0, rounds[t], x, k)
                 value /= _own_size(value, gradient, x, widths)

@@ -90,7 +90,10 @@ class Reach:
                 internals.forget_fragments()
                 for jitted in self._jitted:
                     jitted.recompile()
-                return compile_with(copy, False)
+                try:
+                    return compile_with(copy, False)
+                except mistakes.CodeError as error:
+                    raise error.with_traceback(None) from None  # Numba's own frames would bury the message.
             try:
                 return compile_with(copy, True)
             except Exception:  # A damaged file, or nowhere to write. Any other error comes again below.

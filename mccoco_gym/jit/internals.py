@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import caching, codegen, compiler, errors
+from numba.core import caching, codegen, compiler, errors, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
@@ -33,6 +33,13 @@ python_pointers: list[Callable[..., float]] = []
 def drop_cache(function: Any) -> None:
     """Empty the index of a function's cached code."""
     caching.FunctionCache(function).flush()
+
+
+def when_compiling(callback: Callable[[], object]) -> None:
+    """Call `callback` once, when the first compilation starts."""
+    once = functools.cache(callback)
+    listener = type("Listener", (event.Listener,), {"on_start": lambda *_: once(), "on_end": lambda *_: None})
+    event.register("numba:compile", listener())
 
 
 class _Fragment(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -193,14 +200,14 @@ def view(data: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _expectation(writes: bool) -> Callable[[Any, tuple[int, ...], str], None]:
-    wanted = f"a {'writable ' * writes}contiguous float64 array"
+    wanted = f"a {'writable, ' * writes}contiguous float64 array"
 
     def typer(array: Any, shape: Any, name: Any) -> Any:
         if not isinstance(name, types.StringLiteral):
             return None
         fits = isinstance(array, types.Array) and (array.dtype, array.layout) == (types.float64, "C")
         if not fits or array.ndim != len(shape) or (writes and not array.mutable):
-            raise errors.TypingError(f"{name.literal_value} must be {wanted} with {len(shape)} axes, not {array}")
+            raise errors.TypingError(f"{name.literal_value} must be {wanted} of ndim {len(shape)}, not {array}")
         return types.void
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -215,7 +222,8 @@ def _expectation(writes: bool) -> Callable[[Any, tuple[int, ...], str], None]:
     def expect(array: Any, shape: tuple[int, ...], name: str) -> None:
         fits = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape
         if not (fits and array.flags.c_contiguous and (array.flags.writeable or not writes)):
-            raise ValueError(f"{name} must be {wanted} of shape {shape}, not {numba.typeof(array)} {np.shape(array)}")
+            found = f"{array.dtype} of shape {array.shape}" if isinstance(array, np.ndarray) else type(array).__name__
+            raise ValueError(f"{name} must be {wanted} of shape {shape}, not {found}")
 
     return expect
 

@@ -8,15 +8,15 @@ from typing import Any
 _PACKAGE = "mccoco_gym"
 _READ_ONLY = "That array is read-only. f, g, game and the problem's arrays are shared: write to a copy in a field."
 _ADVICE = {
-    "readonly array|read-only": _READ_ONLY,
-    "setattr|can't set attribute": "A field cannot be assigned: make it an array and write into it, as in x[:] = y.",
+    "Cannot modify|read-only|writable.*readonly": _READ_ONLY,
+    "setattr|can't set attribute|Cannot assign": "A field cannot be assigned: make it an array and write into it, as in x[:] = y.",
     "Untyped global name": "Compiled code can use numbers, arrays, records and functions marked @compiled.",
     "out of bounds": "Indices count from 0. Check the index, and the size that the array was given.",
-    "must be a .*float64": "Check the order of the arguments, and the size and dtype that the array was given.",
+    "must be a .*float64": "Check the order of the arguments, and each array's size and dtype. Pass f and g whole.",
     "": "To step through the code as plain Python, set NUMBA_DISABLE_JIT=1.",
 }
 _CAUSES = (
-    r"\w+ of \w+ must be .*",
+    r"\w+ of [\w. ]+ must be .*",
     r"Cannot modify readonly array.*",
     r"(?:Untyped global name|Unknown attribute|Cannot resolve setattr|Cannot unify|Use of unsupported) .*",
     r"(?s)No implementation of function.*?>>> [^\n]*",
@@ -45,6 +45,7 @@ def from_compiler(function: Any, error: Exception) -> CodeError:
     text, code, place = re.sub(r"\x1b\[[\d;]*m", "", str(error)), function.__code__, getattr(error, "loc", None)
     cause = next((found[0] for pattern in _CAUSES if (found := re.search(pattern, text))), repr(error))
     cause = re.sub(r"(?s)No implementation of function.*>>> ", "Numba cannot compile ", cause)
+    cause = re.sub(r"No definition for lowering (\w+)\(.*\)(\.\w+) = .*", r"Cannot assign \1\2", cause)
     line = place.line if place and place.filename == code.co_filename else code.co_firstlineno
     return _told(code.co_filename, line, re.sub(r"(Game|Functions|Geometry)\(.*", r"\1", cause)[:200])
 

@@ -9,11 +9,11 @@ from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.play.agent import Agent
 
 _RENAMED = (
+    (r"^rule\.experts\.x$", "rule.points"),
+    (r"^rule\.experts\.queues$", "rule.queues"),
     (r"\.potential\.queues$", ".queues"),
     (r"\.step\.", ".prox."),
     (r"\.prices$", ".multipliers"),
-    (r"^rule\.experts\.x$", "rule.points"),
-    (r"^rule\.experts\.queues$", "rule.queues"),
 )
 _SPLIT = {
     "potential.totals": {"shift": 2},

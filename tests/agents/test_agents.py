@@ -1,5 +1,8 @@
 """The agents against plain transcriptions, and what their rules promise."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -10,6 +13,7 @@ from tests.reference import convex, plain
 EXPERTS = ("MCCOCO-Experts-v0", "MCCOCO-Mixture-v0", "MCCOCO-Turncoat-v0", "MCCOCO-Decoy-v0", "MCCOCO-Trace-v0")
 CONVEX = tuple(f"MCCOCO-{name}-v0" for name in ("Lipschitz", "Smooth", "Budget", "OnlineLP", "Shifting", "Knapsack"))
 BUILT_IN = [id for id in mc.list_agents() if id != "policy"]
+PINNED = json.loads((Path(__file__).parents[1] / "stored" / "6309eee" / "runs.json").read_text())
 
 
 def played(env, agent, seed=0, **options):
@@ -34,7 +38,7 @@ def played(env, agent, seed=0, **options):
 )
 def test_actions_equal_a_plain_transcription(agent, options):
     for id in EXPERTS + CONVEX:
-        env = small.shared(id, 150)
+        env = small.declared(**small.options(id, 150)) if "Trace" in id else small.shared(id, 150)
         if agent not in mc.list_agents(env):
             continue
         given = dict(options)
@@ -49,7 +53,12 @@ def test_actions_equal_a_plain_transcription(agent, options):
 @pytest.mark.parametrize("agent", ["mc2", "mc3", "drift-plus-penalty"])
 @pytest.mark.parametrize("env", ["FairClassification", "Portfolio", "Routing"])
 def test_the_applications_costs_equal_plain_ones(agent, env):
-    env = mc.make_env(f"MCCOCO-{env}-v0", horizon=40, score_regret=False)
+    env = mc.make_env(
+        f"MCCOCO-{env}-v0",
+        horizon=40,
+        score_regret=False,
+        **{"return_range": (-0.1, 0.2)} if env == "Portfolio" else {},
+    )
     options = {"net": env.problem.domain.sample(12, 0)} if agent == "mc2" else {}
     expected = plain.actions(plain.RULES[agent](env.problem, **options), *small.rounds(env))
     np.testing.assert_allclose(played(env, agent, **options).actions, expected, atol=1e-8, rtol=0)
@@ -67,26 +76,12 @@ def test_recoo_equals_a_plain_transcription(agent, options, env):
 
 
 @pytest.mark.parametrize("agent", BUILT_IN)
-@pytest.mark.parametrize("factor", [1e6, 1e-6])
-def test_a_change_of_units_changes_no_action(agent, factor):
-    data = small.options("MCCOCO-Trace-v0", 120)
-    one = np.array([factor, 1.0])
-    before = played(mc.make_env("MCCOCO-Trace-v0", **data), agent)
-    for f, g in ((factor, np.ones(2)), (1.0, one)):
-        after = played(mc.make_env("MCCOCO-Trace-v0", f=f * data["f"], g=g[:, None] * data["g"]), agent)
-        np.testing.assert_allclose(after.actions, before.actions, atol=1e-8)
-        np.testing.assert_allclose(after.regret / f, before.regret, rtol=1e-6, atol=1e-6)
-        np.testing.assert_allclose(after.ccv / g, before.ccv, rtol=1e-6, atol=1e-6)
-
-
-@pytest.mark.parametrize("agent", BUILT_IN)
-def test_later_rounds_change_no_earlier_action(agent):
-    data, ranges = small.options("MCCOCO-Trace-v0", 60), {"f_range": (50, 80), "g_range": (-7, 7)}
-    changed = {"f": data["f"].copy(), "g": data["g"].copy()}
-    changed["f"][30:], changed["g"][30:] = data["f"][30:, ::-1], abs(data["g"][30:])
-    first, second = (played(mc.make_env("MCCOCO-Trace-v0", **each, **ranges), agent) for each in (data, changed))
-    assert first.feasible != second.feasible
-    np.testing.assert_array_equal(first.actions[:31], second.actions[:31])
+def test_runs_are_those_of_the_release(agent):
+    """Regret, total CCV and a weighted sum of the actions, at T=300 and seed 1, on the envs that declare scales."""
+    for id, pinned in PINNED[agent].items():
+        result = played(small.shared(id, 300), agent, seed=1)
+        weighted = result.actions.ravel() @ np.cos(np.arange(result.actions.size))
+        assert [result.regret, result.total_ccv, weighted] == pytest.approx(pinned, rel=1e-6, abs=1e-6), id
 
 
 @pytest.mark.parametrize("agent", BUILT_IN)

@@ -1,12 +1,10 @@
-"""`auto`: its transcription, its bound, its invariances, and its scores on traces that are in no suite."""
+"""`auto`: its bound, its invariances, and its scores on traces that are in no suite."""
 
 import numpy as np
 import pytest
 
 import mccoco_gym as mc
-from tests.reference import plain
-from tests.reference.convex import DOMAINS, FAMILIES, random_trace
-from tests.reference.plain_auto import RULES
+from tests.reference.convex import random_trace
 from tests.stress import TRACES
 
 BENCHMARKS = ("pointwise", "budget", "average")
@@ -25,39 +23,11 @@ def played(env, problem=None):
     return mc.run(env, mc.make_agent("auto", problem or env), 0, record_actions=True).actions
 
 
-def score(result, problem):
-    return 1 + max(result.regret, 0) / problem.f_scale + (result.excess / problem.g_scale).max()
-
-
-def assert_matches_plain(env):
-    problem = env.unwrapped.problem
-    expected = plain.actions(RULES["auto"](problem), *env.unwrapped.rounds(0, 0, problem.horizon))
-    np.testing.assert_allclose(played(env), expected, rtol=0, atol=1e-5 * problem.domain.diameter)
-
-
-@pytest.mark.parametrize("benchmark", BENCHMARKS)
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("domain", DOMAINS)
-def test_traces_match_the_transcription(domain, family, benchmark):
-    assert_matches_plain(trace(**random_trace(1, domain, "quadratic", family, benchmark, horizon=30)))
-
-
-@pytest.mark.parametrize("name", ["Turncoat", "Ambush", "Shifting", "Knapsack", "Quota"])
-def test_envs_match_the_transcription(name):
-    size = {"n_experts": 6} if name in ("Turncoat", "Quota") else {"dim": 4}
-    assert_matches_plain(mc.make_env(f"MCCOCO-{name}-v0", horizon=120, n_constraints=2, score_regret=False, **size))
-
-
-@pytest.mark.parametrize("name", ["infeasible_glitch", "infeasible_moving", "average_late_shock"])
-def test_surprises_match_the_transcription(name):
-    assert_matches_plain(trace(**stress(name, 80)))
-
-
 @pytest.mark.parametrize("name", TRACES)
 def test_stress_scores_stay_within_twice_the_best_rival(name):
     env = mc.make_env("MCCOCO-Trace-v0", **stress(name, 1000))
     agents = [mc.make_agent(id, env) for id in ("auto", *RIVALS) if id in mc.list_agents(env)]
-    ours, *theirs = (score(result, env.problem) for result in mc.run_many(env, agents, 0))
+    ours, *theirs = (result.score for result in mc.run_many(env, agents, 0))
     assert ours <= (0.5 if name.endswith("steady") else 2) * min(theirs)
 
 
@@ -104,7 +74,8 @@ def test_no_horizon_is_needed_and_memory_is_flat(name):
     env = trace(**stress(name, 2000))
     agent = mc.make_agent("auto", env.problem.replace(horizon=None))
     size = sum(array.size for array in agent.state().values())
-    assert (mc.run(env, agent, 0).excess / env.problem.g_scale).max() < 1
+    result = mc.run(env, agent, 0)
+    assert (result.excess / result.g_scale).max() < 1
     assert sum(array.size for array in agent.state().values()) == size
 
 

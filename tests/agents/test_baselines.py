@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import mccoco_gym as mc
+from tests import small
 from tests.reference import plain
 from tests.reference.convex import DOMAINS, FAMILIES, random_trace
 from tests.reference.plain_baselines import RULES
@@ -18,7 +19,7 @@ OPTIONS = {
 
 
 def trace(**options):
-    return mc.make_env("MCCOCO-Trace-v0", score_regret=False, **options)
+    return small.declared(score_regret=False, **options)
 
 
 def played(id, env, **options):

@@ -21,7 +21,7 @@ def trace(**options):
 
 def assert_matches_cvxpy(options):
     env = trace(**options)
-    problem, f, g, found = env.problem, options["f"], options["g"], env.comparator(0)
+    problem, f, g, found = env.episode(0).hindsight, options["f"], options["g"], env.comparator(0)
     feasible, least, cost = convex.comparator(problem, f, g)
     excess = plain.scores(problem, f, g, [found.point] * len(f), found.point)[2] / problem.g_scale
     assert found.feasible == feasible
@@ -197,3 +197,46 @@ def test_scales_left_at_1_cost_no_accuracy(unit):
 
 def test_a_logistic_cost_on_a_wide_ball_is_certified():
     assert mc.make_env("MCCOCO-FairClassification-v0", horizon=100, radius=10).comparator(0).feasible
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize(("budgets", "share"), [(None, 1 / 3), (0.1, 1 / 2)])
+@pytest.mark.parametrize("no_limit", [1, 1e8, 1e12, 1e30, 1e99])
+def test_rounds_with_no_limit_free_no_other(no_limit, budgets, share, declared):
+    """An error rate of 3% may average 1% in 20 of 240 rounds, or 1.5% with the budget."""
+    limits = np.where(np.arange(240) % 24 < 2, 0.01, no_limit)
+    options = {"benchmark": "budget", "budgets": budgets} if budgets else {}
+    options |= {"g_range": (-no_limit, 1)} if declared else {}
+    found = trace(f=np.tile([3, 1], (240, 1)), g=([0, 0.03] - limits[:, None])[:, None], **options).comparator(0)
+    assert found.feasible
+    np.testing.assert_allclose(found.point, [1 - share, share], atol=1e-8)
+
+
+@pytest.mark.parametrize("budgets", [None, 0.001])
+def test_one_impossible_round_among_those_with_no_limit_is_infeasible(budgets):
+    g = np.full((5000, 1, 2), -1e12)
+    g[1234] = [0.01, 0.02]
+    options = {"benchmark": "budget", "budgets": budgets} if budgets else {}
+    found = trace(f=np.tile([3, 1], (5000, 1)), g=g, **options).comparator(0)
+    assert not found.feasible
+    np.testing.assert_allclose(found.point, [1, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_round_may_have_a_size_of_its_own(seed):
+    options = convex.random_trace(seed, "box", "linear", "affine")
+    sizes = 10.0 ** np.random.default_rng(seed).integers(-5, 7, (40, 3, 1))
+    expected = trace(**options).comparator(0).point
+    np.testing.assert_allclose(trace(**options | {"g": sizes * options["g"]}).comparator(0).point, expected, atol=1e-7)
+
+
+def test_a_round_of_pure_rounding_is_no_violation():
+    g = np.tile([[1.0, -1.0]], (50, 1, 1))
+    g[7] = 0.1 + 0.2 - 0.3
+    assert trace(f=np.tile([0, 1], (50, 1)), g=g).comparator(0).feasible
+
+
+@pytest.mark.parametrize("benchmark", ["pointwise", "average"])
+def test_entries_beyond_what_highs_takes(benchmark):
+    env = trace(f=[[0, 1]] * 2, g=[[[1e16, -1e16]]] * 2, g_scale=1, benchmark=benchmark)
+    np.testing.assert_allclose(env.comparator(0).point, [0.5, 0.5])

@@ -34,7 +34,8 @@ def fingerprint(id):
     """Weighted sums of the scaled cost and constraint parameters of a short episode, which any change moves."""
     env = small.shared(id)
     f, g = small.rounds(env, seed=7)
-    parts = (f / env.problem.f_scale, g / env.problem.g_scale[:, None])
+    problem = env.episode(7).hindsight
+    parts = (f / problem.f_scale, g / problem.g_scale[:, None])
     return [float(part.ravel() @ np.cos(np.arange(part.size))) for part in parts]
 
 

@@ -1,64 +1,117 @@
-"""The disk cache never serves stale code, and compiling survives hostile set-ups."""
+"""Compiled code is never stale, and compiling survives a damaged or unwritable cache."""
 
 import os
 import subprocess
 import sys
+import types
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
 
-from mccoco_gym.jit import Kernel, record
+from mccoco_gym.jit import Kernel, compiled, record
 
-HELPER = "from mccoco_gym.jit import compiled\nSTEP = {}\n@compiled\ndef bump(x):\n    return x + STEP\n"
-MAIN = """
-from typing import NamedTuple
+OWN = """
 from numba.core import event
-import helper
-from mccoco_gym.jit import Kernel
-from mccoco_gym.jit import record
+import numpy as np, mccoco_gym as mc
+from mccoco_gym.comparator import cuts
+{}
+with event.install_recorder("numba:compile") as compiles:
+    out = np.empty(1)
+    cuts._own_sizes(out, np.array([0.5]), np.zeros((1, 1)), np.zeros(1), np.ones(1))
+print(out[0], "compiled" if compiles.buffer else "cached")
+"""
+USERS = """
+from typing import NamedTuple
+import lab.steps, numba_helpers
+from mccoco_gym.jit import Kernel, record
 
 @record
 class Pair(NamedTuple):
     x: int
 
     def total(self):
-        return helper.bump(self.x)
+        return numba_helpers.bump(self.x) + lab.steps.STEP
 
 @Kernel
 def entry(pair):
     return pair.total()
 
-def main():
-    with event.install_recorder("numba:compile") as compiles:
-        print(entry(Pair(1)), "compiled" if compiles.buffer else "cached")
+print(entry(Pair(1)))
 """
+HELPER = "from mccoco_gym.jit import compiled\n@compiled\ndef bump(x):\n    return x + {}\n"
 
 
-def start(folder, **variables):
-    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"} | variables
-    command = [sys.executable, "-B", "-c", "import kernels; kernels.main()"]
-    return subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
+def start(folder, code, **variables):
+    (folder / "main.py").write_text(code)
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | variables
+    return subprocess.Popen(
+        [sys.executable, "-B", "main.py"], cwd=folder, env=variables, stdout=subprocess.PIPE, text=True
+    )
 
 
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "kernels.py").write_text(MAIN)
-    (tmp_path / "helper.py").write_text(HELPER.format(1))
-    return tmp_path
+def output(*args, **variables):
+    return start(*args, **variables).communicate()[0].strip()
 
 
-def test_processes_share_the_cache_until_a_helper_changes(folder):
-    assert [process.communicate()[0][0] for process in [start(folder), start(folder)]] == ["2", "2"]
-    assert start(folder).communicate()[0] == "2 cached\n"
-    (folder / "helper.py").write_text(HELPER.format(5))
-    assert start(folder).communicate()[0] == "6 compiled\n"
+def test_our_own_code_is_cached_until_a_constant_changes_or_the_file_is_damaged(tmp_path):
+    plain = OWN.format("")
+    assert [each.communicate()[0][:3] for each in [start(tmp_path, plain), start(tmp_path, plain)]] == ["0.5"] * 2
+    assert output(tmp_path, plain) == "0.5 cached"
+    for ending in ("nbi", "nbc"):
+        next((tmp_path / "cache").rglob(f"*.{ending}")).write_bytes(b"")
+        assert [output(tmp_path, plain), output(tmp_path, plain)] == ["0.5 compiled", "0.5 cached"]
+    assert output(tmp_path, OWN.format("cuts._ROUNDING = 2.0")) == "1.0 compiled"
 
 
-def test_with_nowhere_to_write_it_compiles_in_memory(folder):
-    (folder / "__pycache__").write_text("a file in the folder's place stops root too")
-    blocked = str(folder / "__pycache__" / "home")
-    assert start(folder, HOME=blocked, XDG_CACHE_HOME=blocked).communicate()[0] == "2 compiled\n"
+def test_with_nowhere_to_write_it_compiles_in_memory(tmp_path):
+    nowhere = "from numba.core import caching; caching.CacheImpl._locator_classes = []"
+    assert output(tmp_path, OWN.format(nowhere)) == "0.5 compiled"
+
+
+def test_a_new_process_sees_every_edit_to_a_users_code(tmp_path):
+    (tmp_path / "lab").mkdir()
+    for bump, step in ((1, 10), (5, 20)):
+        (tmp_path / "numba_helpers.py").write_text(HELPER.format(bump))
+        (tmp_path / "lab" / "steps.py").write_text(f"STEP = {step}")
+        assert output(tmp_path, USERS) == str(1 + bump + step)
+
+
+RATE, TABLE, SHIFT, lab = 1, np.zeros(1), 0, types.ModuleType("lab")
+lab.steps = types.ModuleType("lab.steps")
+lab.steps.STEP = 0
+
+
+@compiled
+def rated(x):
+    return RATE * x
+
+
+@numba.njit
+def shifted(x):
+    return x + SHIFT
+
+
+@record
+class Reader(NamedTuple):
+    x: int
+
+    def total(self):
+        return shifted(rated(self.x)) + TABLE[0] + lab.steps.STEP
+
+
+def test_the_same_process_sees_a_changed_global(monkeypatch):
+    kernel = Kernel(lambda reader: reader.total())
+    assert kernel(Reader(2)) == 2
+    assert kernel.bind(Reader(2)) is kernel.bind(Reader(3))
+    monkeypatch.setitem(globals(), "RATE", 10)
+    assert kernel(Reader(2)) == 20
+    monkeypatch.setitem(globals(), "SHIFT", 100)
+    monkeypatch.setattr(lab.steps, "STEP", 1000)
+    assert kernel(Reader(2)) == 1120
+    TABLE[0] = 0.5
+    assert kernel(Reader(2)) == 1120.5
 
 
 @record

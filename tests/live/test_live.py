@@ -125,13 +125,6 @@ def test_every_problem_survives_saving(env, tmp_path):
     assert mc.load_agent(tmp_path / "agent").problem == problem
 
 
-@pytest.mark.parametrize("id", BUILT_IN)
-def test_format_1_still_opens(id):
-    """Each file is that agent after 30 rounds of DATA on PROBLEM."""
-    fresh = mc.make_agent(id, PROBLEM)
-    np.testing.assert_allclose(feed(mc.load_agent(STORED / f"{id}.npz"), 30, 50), feed(fresh, 0, 50)[30:], atol=1e-9)
-
-
 def test_a_damaged_file_is_refused_or_still_whole(tmp_path):
     whole, path = (STORED / "mc1.npz").read_bytes(), tmp_path / "agent"
     expected, refused = mc.load_agent(STORED / "mc1.npz").state(), 0

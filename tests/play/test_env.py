@@ -15,7 +15,7 @@ from mccoco_gym.envs.decoy import Decoy
 from tests import small
 from tests.reference import plain
 
-INFO = ["regret", "ccv", "max_ccv", "excess", "violation", "cost", "loss", "action", "feasible"]
+INFO = ["regret", "ccv", "max_ccv", "excess", "violation", "cost", "use", "loss", "action", "feasible"]
 
 
 @pytest.mark.parametrize("id", ["MCCOCO-Mixture-v0", "MCCOCO-Budget-v0", "MCCOCO-Knapsack-v0", "MCCOCO-Trace-v0"])
@@ -30,9 +30,13 @@ def test_every_step_scores_by_the_definitions(id):
         regret, ccv, excess = plain.scores(
             env.problem, f[: t + 1], g[: t + 1], points[: t + 1], env.comparator(3).point
         )
-        violation = np.maximum(plain.evaluate(env.problem.g, g[t], x)[0], 0)
+        values = plain.evaluate(env.problem.g, g[t], x)[0]
+        violation = np.maximum(values, 0)
+        use = values if env.problem.benchmark == "average" else violation
         loss = plain.evaluate(env.problem.f, f[t], x)[0]
-        for key, value in zip(INFO, (regret, ccv, ccv.max(), excess, violation, violation.sum(), loss), strict=False):
+        for key, value in zip(
+            INFO, (regret, ccv, ccv.max(), excess, violation, violation.sum(), use, loss), strict=False
+        ):
             np.testing.assert_allclose(info[key], value, atol=1e-10, err_msg=key)
         assert np.array_equal(info["action"], x)
         assert np.array_equal(obs["g"], g[t])
@@ -110,6 +114,7 @@ def test_without_regret_the_keys_stay(monkeypatch):
     info = env.step(env.action_space.sample())[4]
     assert list(info) == INFO
     assert np.isnan(info["regret"])
+    assert info["feasible"] is None
     assert mc.run(env, mc.make_agent("uniform", env), 0).feasible is None
 
 

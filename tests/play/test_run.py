@@ -114,7 +114,7 @@ def test_scores_equal_a_plain_recomputation(seed, domain, families, benchmark, s
     if benchmark == "budget":
         options["budgets"] *= 10.0 ** exponents[1]
     env = mc.make_env("MCCOCO-Trace-v0", **options)
-    problem, agents = env.problem, [mc.make_agent(id, env) for id in mc.list_agents(env)]
+    problem, agents = env.episode(0).hindsight, [mc.make_agent(id, env) for id in mc.list_agents(env)]
     for agent, result in zip(agents, mc.run_many(env, agents, 0, record_actions=True), strict=True):
         assert isinstance(result, mc.Result), (agent, result)
         regret, ccv, excess = plain.scores(problem, options["f"], options["g"], result.actions, result.comparator)
