@@ -218,7 +218,7 @@ class Prox(NamedTuple):
                     m += 1
             elif wrong and (self.multipliers[k] < self.cap(k) if gain > 0 else self.multipliers[k] > 0):
                 distance = abs(gain) / self.norms[k] if self.norms[k] > _FLAT else 0.0
-                if distance > worst:
+                if distance > worst * (1 + 1e-9):  # Rounding must not choose between equal constraints.
                     entering, worst = k, distance
         crowded = m > len(self.at) + 1 and not self.squared
         if entering < 0 or (not settled and (m < last or crowded)):

@@ -9,7 +9,7 @@ _PACKAGE = "mccoco_gym"
 _READ_ONLY = "That array is read-only. f, g, game and the problem's arrays are shared: write to a copy in a field."
 _ADVICE = {
     "Cannot modify|read-only|writable.*readonly": _READ_ONLY,
-    "setattr|can't set attribute|Cannot assign": "A field cannot be assigned: make it an array and write into it, as in x[:] = y.",
+    "can't set attribute|Cannot assign": "A field cannot be assigned: write into an array, as in self.x[:] = y.",
     "Untyped global name": "Compiled code can use numbers, arrays, records and functions marked @compiled.",
     "out of bounds": "Indices count from 0. Check the index, and the size that the array was given.",
     "must be a .*float64": "Check the order of the arguments, and each array's size and dtype. Pass f and g whole.",
@@ -18,7 +18,7 @@ _ADVICE = {
 _CAUSES = (
     r"\w+ of [\w. ]+ must be .*",
     r"Cannot modify readonly array.*",
-    r"(?:Untyped global name|Unknown attribute|Cannot resolve setattr|Cannot unify|Use of unsupported) .*",
+    r"(?:Untyped global name|Unknown attribute|Cannot unify|Use of unsupported) .*",
     r"(?s)No implementation of function.*?>>> [^\n]*",
     r"(?m)^(?!Failed in).+",
 )
