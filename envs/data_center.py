@@ -87,6 +87,7 @@ class DataCenter(CompiledAdversary):
 
     Attributes:
         times, prices, intensities: (T,), (T, zones) and (T, zones), for the rounds played.
+        data_rows: The prices, by which a policy recognises its training data.
 
     Comparator: solved as a linear program.
     """
@@ -120,7 +121,7 @@ class DataCenter(CompiledAdversary):
         hours = (times - times[0]) / np.timedelta64(1, "h")
         length = float(np.median(np.diff(hours))) if len(hours) > 1 else 1.0
         self.times, hours, values = (each[rows][:horizon] for each in (times, hours, values))
-        self.prices = np.ascontiguousarray(values[:, priced])
+        self.prices = self.data_rows = np.ascontiguousarray(values[:, priced])
         self.intensities = _intensities(carbon, zones, hours)
         self.prices.flags.writeable = False
 

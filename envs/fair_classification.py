@@ -127,6 +127,7 @@ class FairClassification(CompiledAdversary):
 
     Attributes:
         records: The period's `features`, `labels` and `groups`.
+        data_rows: The period's cells as numbers, by which a policy recognises its training data.
 
     Comparator: solved for.
     """
@@ -153,8 +154,9 @@ class FairClassification(CompiledAdversary):
         table = Table(shipped("adult.csv.gz") if data is None else data, [str(label)], decimal)
         every = records(table, label, positive, groups, features, in_order=not shuffle)
         rows, horizon = played(len(every.labels), period, horizon, loss.batch_size)
-        by_row = ("features", "labels", "groups", "pooled")
+        by_row = ("features", "labels", "groups", "cells")
         self.records = every._replace(**{name: getattr(every, name)[rows] for name in by_row})
+        self.data_rows = self.records.cells
         self._shape = horizon, loss.batch_size
         domain = Ball(len(every.feature_names), radius)
         longest = float(every.longest)

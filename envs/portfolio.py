@@ -78,6 +78,7 @@ class Portfolio(Adversary):
     Attributes:
         dates: (T,) the day on which each round's return is realised.
         returns: (T, d) the assets' simple returns.
+        data_rows: The risky assets' returns, by which a policy recognises its training data.
 
     Comparator: the best constant-rebalanced portfolio that keeps both limits on every day.
     """
@@ -118,6 +119,7 @@ class Portfolio(Adversary):
         self.returns = np.pad((values - 1)[days][:horizon], [(0, 0), (0, int(cash))])
         names = assets + ["cash"] * cash
         self.returns.flags.writeable = False
+        self.data_rows = self.returns[:, :risky]
         problem = Problem(
             Simplex(len(names)),
             horizon,

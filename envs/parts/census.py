@@ -4,15 +4,17 @@ import math
 import re
 import unicodedata
 import warnings
+import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.data.extras import extra_error, is_id, refuse_counters
-from mccoco_gym.data.numbers import holds_numbers, numbers
+from mccoco_gym.data.numbers import floats, holds_numbers, numbers
 from mccoco_gym.data.table import Table
 
 MAX_FEATURES = 200
@@ -34,8 +36,8 @@ class Records(NamedTuple):
     groups: Integers
     feature_names: list[str]
     group_names: list[str]
-    pooled: Array
-    """The features as the whole table standardises them."""
+    cells: Array
+    """(n, columns): a number for each cell of the table, whichever columns are features."""
     longest: float
     """A bound on the norm of a record's features."""
 
@@ -47,7 +49,7 @@ def records(table: Table, label: str, positive: Any, groups: Any, features: Any,
     """
     target, protected = table.column(str(label)), table.select("groups", groups)
     texts = [column for column in range(len(table.names)) if not holds_numbers(table, column)]
-    table.restore_records(texts, [target, *protected])
+    table.restore_rows(texts, [target, *protected])
     rest = [column for column in range(len(table.names)) if column not in (target, *protected)]
     chosen = rest if features is None else table.select("features", features)
     table.refuse_duplicates(chosen, "features")
@@ -55,12 +57,24 @@ def records(table: Table, label: str, positive: Any, groups: Any, features: Any,
         raise ValueError(f"features must not include the label {label!r}")
     labels, (group_names, members) = _labels(table, target, positive), _groups(table, protected)
     numeric, indicators = _features(table, chosen, listed=features is not None)
-    names, pooled = ["intercept", *numeric, *indicators], _encoded(len(table), numeric, indicators, np.mean)
-    if not in_order:
-        return Records(pooled, labels, members, names, group_names, pooled, np.linalg.norm(pooled, axis=1).max())
-    running = _encoded(len(table), numeric, indicators, lambda values: values.cumsum() / np.arange(1, len(values) + 1))
-    longest = math.sqrt(1 + _CLIP**2 * len(numeric) + len(indicators))
-    return Records(running, labels, members, names, group_names, pooled, longest)
+    encoded = _encoded(len(table), numeric, indicators, _running_mean if in_order else np.mean)
+    largest_possible = math.sqrt(1 + _CLIP**2 * len(numeric) + len(indicators))
+    longest = largest_possible if in_order else np.linalg.norm(encoded, axis=1).max()
+    cells = np.column_stack([_as_numbers(table, column) for column in range(len(table.names))])
+    return Records(encoded, labels, members, ["intercept", *numeric, *indicators], group_names, cells, longest)
+
+
+def _running_mean(values: Array) -> Array:
+    return values.cumsum() / np.arange(1, len(values) + 1)
+
+
+def _as_numbers(table: Table, column: int) -> Any:
+    """A column's plain numbers, or else a checksum of each text; 0 for an empty cell."""
+    try:
+        return np.nan_to_num(floats(table.columns[column]), posinf=0, neginf=0)
+    except pa.ArrowException:
+        texts, codes = table.categories(column, str)
+        return np.array([*(zlib.crc32(text.encode()) for text in texts), 0.0])[codes]
 
 
 def _encoded(

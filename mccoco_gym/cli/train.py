@@ -56,7 +56,7 @@ def _summary(best: "TrainedPolicy", env: str, options: dict[str, Any], out: Path
     import json
     import shlex
 
-    about, recorded = best.training, len(best.fingerprints) > 0 or best.record is not None
+    about, recorded = best.training, len(best.fingerprints) > 0 or best.source is not None
     where = "its own training data" if recorded else f"the {about['selection_episodes']} episodes that selected it"
     lines = [f"Wrote {out}: the best policy, from step {about['steps']:,}."]
     for group, kind in (("eval", ""), ("eval_infeasible", ", where no point is feasible")):
@@ -64,7 +64,7 @@ def _summary(best: "TrainedPolicy", env: str, options: dict[str, Any], out: Path
             names = ["regret", "max_ccv"] + ([] if best.benchmark == "pointwise" else ["max_excess"])
             scores = ", ".join(f"{name} {about[f'{group}/{name}']:.4g}" for name in names)
             lines.append(f"On {where}{kind}: {scores}.")
-    start, stop = best.record["period"] if best.record else (0, 1)
+    start, stop = best.source["period"] if best.source else (0, 1)
     if (start, stop) != (0, 1):
         lines.append(f"It was trained on the period [{start:g}, {stop:g}] of the record.")
         options = {key: value for key, value in options.items() if key != "horizon"}

@@ -23,7 +23,7 @@ def numbers(table: Table, columns: Sequence[int], may_be_empty: Any = False) -> 
     for i, column in enumerate(columns):
         cells = table.columns[column]
         try:
-            values[i] = _floats(cells if _is_numeric(cells) else table.texts(column))
+            values[i] = floats(cells if _is_numeric(cells) else table.texts(column))
         except pa.ArrowInvalid:
             spelt[i] = _tidied(table.texts(column))
     if spelt or table.separator != "," or table.decimal == ",":
@@ -31,7 +31,7 @@ def numbers(table: Table, columns: Sequence[int], may_be_empty: Any = False) -> 
         mark = _decimal_mark(table, {columns[i]: cells for i, cells in texts.items()})
         for i, cells in (spelt if mark == "." else texts).items():
             plain = pc.replace_substring(pc.replace_substring(cells, _MARKS[mark], ""), mark, ".")
-            values[i] = _floats(pc.if_else(_fits(cells, mark), plain, None))
+            values[i] = floats(pc.if_else(_fits(cells, mark), plain, None))
     good = np.isfinite(values.T)
     if not good.all():
         empty = np.column_stack([mask(pc.is_null(table.columns[column])) for column in columns])
@@ -59,7 +59,8 @@ def _is_numeric(cells: Any) -> bool:
     return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
 
 
-def _floats(cells: Any) -> Any:
+def floats(cells: Any) -> Any:
+    """Cells that are numbers or are spelt plainly, with NaN for empty ones. Arrow refuses any others."""
     return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 

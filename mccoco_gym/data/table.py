@@ -47,7 +47,7 @@ class Table:
         expected: Names that tell the header from a title with several cells.
         decimal: The decimal mark of numbers that are text; by default the cells must show it.
         date_format: The `strptime` format of dates that are text; by default the cells must show it.
-        stacked: Whether every record has a number, so that rows without one continue the header.
+        stacked: Whether every row of data has a number, so that rows without one continue the header.
 
     Attributes:
         source: What messages call the table.
@@ -121,11 +121,11 @@ class Table:
         first = self._cells[column][row].as_py()
         return column if isinstance(first, str) and re.match(TOTALS, first, re.IGNORECASE) else None
 
-    def restore_records(self, texts: Sequence[int], keys: Sequence[int]) -> None:
+    def restore_rows(self, texts: Sequence[int], keys: Sequence[int]) -> None:
         """Take back the closing rows that may be data, though they begin like totals.
 
-        Such a row has its word in one of the columns `texts`. It also fills all of `keys`, which no record
-        lacks, or shares the word or a key with an earlier row.
+        Such a row has its word in one of the columns `texts`. It also fills all of `keys`, which no row
+        of data lacks, or shares the word or a key with an earlier row.
         """
         texts, keys = ([self._sources[column] for column in columns] for columns in (texts, keys))
         for count in range(len(self._all_rows), len(self), -1):

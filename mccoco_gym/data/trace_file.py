@@ -27,7 +27,7 @@ _NAMES = ("constraint_names", "action_names")
 _ARRAYS = ("f", "g", *_NAMES, SETTINGS)
 
 
-class Recording(NamedTuple):
+class LoadedTrace(NamedTuple):
     """Rounds, the options of `Trace` that go with them, and the file's own settings."""
 
     f: Array
@@ -46,7 +46,7 @@ def escaped(name: str) -> str:
     return f"'{name}" if reserved or re.match(r"[=+\-@'\s]|$", name) else name
 
 
-def read(data: Any, given: dict[str, Any], columns: Any, decimal: str | None, date_format: str | None) -> Recording:
+def read(data: Any, given: dict[str, Any], columns: Any, decimal: str | None, date_format: str | None) -> LoadedTrace:
     """The trace in a file or a frame. `given` holds the options that were passed, which override the file's."""
     if not isinstance(data, str | Path) or Path(data).suffix.lower() != ".npz":
         return _from_table(Table(data, [FUNCTION], decimal, date_format), given, columns)
@@ -55,7 +55,7 @@ def read(data: Any, given: dict[str, Any], columns: Any, decimal: str | None, da
     return _from_arrays(local_file(data), given)
 
 
-def _from_arrays(path: Path, given: dict[str, Any]) -> Recording:
+def _from_arrays(path: Path, given: dict[str, Any]) -> LoadedTrace:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
@@ -79,7 +79,7 @@ def _from_arrays(path: Path, given: dict[str, Any]) -> Recording:
             f, g = _permuted(f, g, option, order, options)
         settings = _following(settings, option, found, names)
     options = trace_settings.merged(settings, given) | {option: options[option] for option in _NAMES}
-    return Recording(f, g, options, held)
+    return LoadedTrace(f, g, options, held)
 
 
 def _permuted(f: Array, g: Array, option: str, order: list[int], options: dict[str, Any]) -> tuple[Array, Array]:
@@ -97,14 +97,14 @@ def _permuted(f: Array, g: Array, option: str, order: list[int], options: dict[s
     return f, g
 
 
-def _from_table(table: Table, given: dict[str, Any], listed: Any) -> Recording:
+def _from_table(table: Table, given: dict[str, Any], listed: Any) -> LoadedTrace:
     when, what = table.find(*_ROUND_NAMES), table.find(FUNCTION)
     constant, stored = table.find(CONSTANT), table.find(SETTINGS)
     chosen = range(len(table.names)) if listed is None else table.select("columns", listed)
     actions = [column for column in chosen if column not in (when, what, constant, stored)]
     if when is None or what is None or not actions:
         raise table.header_error(f"needs the columns {ROUND} and {FUNCTION}, and one for each expert (docs/data.md)")
-    table.restore_records([what], [when])
+    table.restore_rows([what], [when])
     settings = {} if stored is None else _settings(table, stored)
     wanted = trace_settings.merged(settings, given)
     table.refuse_duplicates(actions, "columns")
@@ -128,7 +128,7 @@ def _from_table(table: Table, given: dict[str, Any], listed: Any) -> Recording:
         raise table.header_error(f"needs one column for each of the {options['domain'].dim} coordinates of its domain")
     f = _parameters(table, values, rows[:, 0], len(actions), constant, options, "f_family")
     g = _parameters(table, values, rows[:, 1:], len(actions), constant, options, "g_family")
-    return Recording(f, g, options, settings)
+    return LoadedTrace(f, g, options, settings)
 
 
 def _refuse_extras(table: Table, actions: list[int], values: Array, rows: Integers) -> None:

@@ -100,7 +100,7 @@ class Policy(CompiledAgent):
         return network
 
     def check_unseen(self, env: Any) -> None:
-        if not self.in_sample and (shared := overlap(self.trained.fingerprints, self.trained.record, env)):
+        if not self.in_sample and (shared := overlap(self.trained.fingerprints, self.trained.source, env)):
             raise checks.UnfitError(
                 f"the policy {self.options['path']!r} was trained on {shared}, so its score would flatter it. "
                 "Play another period, or give the agent the option in_sample=true"

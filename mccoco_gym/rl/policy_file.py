@@ -19,7 +19,7 @@ from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.fingerprints import HASHES
 
 FORMAT, VERSION = "mccoco-policy", 2
-"""Version 1 differs only in its fingerprints, which are a vector of other hashes."""
+"""Version 1 differs only in its fingerprints, which are a vector of other hashes. Both call the source "record"."""
 MAX_BYTES = 2**24
 """Of one member of the zip, unpacked."""
 _ARRAYS = ("hidden", "output", "fingerprints")
@@ -36,7 +36,7 @@ class TrainedPolicy:
         view: The features and their normalisation, from `view_of`.
         serves: The problems that it can play, from `kind_of`.
         benchmark: The benchmark that it was trained for.
-        fingerprints, record: Of any recorded data that it was trained on; see `mccoco_gym.rl.overlap`.
+        fingerprints, source: Of any recorded data that it was trained on; see `mccoco_gym.rl.overlap`.
         training: How it was made. Play never reads this.
     """
 
@@ -47,7 +47,7 @@ class TrainedPolicy:
     serves: dict[str, Any]
     benchmark: str
     fingerprints: Integers
-    record: dict[str, Any] | None
+    source: dict[str, Any] | None
     training: dict[str, Any]
 
     def __post_init__(self) -> None:
@@ -60,10 +60,10 @@ class TrainedPolicy:
             raise ValueError(f"fingerprints must be int64, with {HASHES} columns")
         if not isinstance(self.serves, dict) or self.serves.keys() != {"problem", "domain"}:
             raise ValueError('serves must hold "problem" and "domain"')
-        if self.record is not None:
-            if not isinstance(self.record, dict) or self.record.keys() != {"env", "data", "period"}:
+        if self.source is not None:
+            if not isinstance(self.source, dict) or self.source.keys() != {"env", "data", "period"}:
                 raise ValueError('record must hold "env", "data" and "period"')
-            checks.finite("period", self.record["period"], (2,))
+            checks.finite("period", self.source["period"], (2,))
 
     @property
     def version(self) -> int:
@@ -85,7 +85,7 @@ class TrainedPolicy:
     def save(self, path: str | Path) -> None:
         """Replace `path` in one step, so that it never holds half a policy. Equal policies give equal bytes."""
         about = {"format": FORMAT, "version": self.version}
-        about |= {k: v for k, v in vars(self).items() if k not in _ARRAYS}
+        about |= {"record" if k == "source" else k: v for k, v in vars(self).items() if k not in _ARRAYS}
         with atomic(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo("policy.json"), json.dumps(about, indent=1, allow_nan=False))
             for name in _ARRAYS:
@@ -120,7 +120,7 @@ def _read(archive: zipfile.ZipFile) -> TrainedPolicy:
     if (version := about.pop("version", None)) not in (1, VERSION):
         raise ValueError(f"its format has version {version!r}, and this package reads 1 and 2; upgrade mccoco-gym")
     arrays = {name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False) for name in _ARRAYS}
-    return TrainedPolicy(**about, **arrays)
+    return TrainedPolicy(source=about.pop("record"), **about, **arrays)
 
 
 def view_of(problem: Problem) -> dict[str, Any]:

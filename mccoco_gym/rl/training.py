@@ -24,7 +24,7 @@ from mccoco_gym.rl.algorithms import ALGORITHMS, new_model
 from mccoco_gym.rl.callback import ScoreCallback
 from mccoco_gym.rl.features import feature_names
 from mccoco_gym.rl.networks import shared_net
-from mccoco_gym.rl.overlap import record_of
+from mccoco_gym.rl.overlap import source_of
 from mccoco_gym.rl.policy import Policy
 from mccoco_gym.rl.policy_file import TrainedPolicy, kind_of, view_of
 from mccoco_gym.rl.vec_env import BatchedVecEnv
@@ -124,7 +124,7 @@ def _train(
         serves=kind_of(problem),
         benchmark=problem.benchmark,
         fingerprints=fingerprints.to_keep(base),
-        record=record_of(base),
+        source=source_of(base),
         training=json.loads(json.dumps(made, default=float)),
     )
     count = min(max(_SELECTION_ROUNDS // base.horizon, 2), _SELECTION_EPISODES)
@@ -148,7 +148,7 @@ def _train(
 
 
 def training_env(env: Env | str, options: dict[str, Any]) -> Env:
-    """An env as it is, or one made from an id: by default, on the first part of its record."""
+    """An env as it is, or one made from an id: by default, on the first part of its data."""
     if isinstance(env, str) and "period" in checks.option_defaults(env_class(env)):
         options = {"period": TRAINING_PERIOD} | options
     return env_of(env, options)

@@ -33,7 +33,7 @@ def random_policy(env, squash="clip"):
     base, rng = env.unwrapped, np.random.default_rng(0)
     view = view_of(base.problem)
     hidden, output = rng.normal(size=(4, len(view["features"]) + 1)), 0.1 * rng.normal(size=5)
-    known = fingerprints.to_keep(base), overlap.record_of(base)
+    known = fingerprints.to_keep(base), overlap.source_of(base)
     return TrainedPolicy(hidden, output, squash, view, kind_of(base.problem), base.problem.benchmark, *known, {})
 
 
@@ -190,7 +190,8 @@ def test_a_period_that_it_trained_on_is_refused_whatever_the_seed(tmp_path):
 
     for name, price in (("a.csv", 5), ("copy.csv", 5), ("b.csv", 6)):
         (tmp_path / name).write_text(
-            "date,x,y\n" + "".join(f"2020-01-{day:02},{day},{price}\n" for day in range(1, 21))
+            "date,x,y\n"
+            + "".join(f"2020-01-{day:02},{day**2 % 23 * price},{day * price % 7}\n" for day in range(1, 21))
         )
     policy = random_policy(centre(period=[0, 0.5]))
     for env in (centre(), centre(period=[0.4, 0.6]), centre("copy.csv")):
@@ -202,7 +203,7 @@ def test_a_period_that_it_trained_on_is_refused_whatever_the_seed(tmp_path):
 
 def refuses(policy, env):
     """Whether the agent takes the env for its training data, whatever else may not fit."""
-    return overlap.overlap(policy.fingerprints, policy.record, env.unwrapped) is not None
+    return overlap.overlap(policy.fingerprints, policy.source, env.unwrapped) is not None
 
 
 def recorded(name, table, **options):
@@ -272,29 +273,43 @@ def test_the_rows_are_recognised_in_another_format_and_under_other_options(name,
 
 
 @pytest.mark.parametrize("name", RECORDED[1:])
-def test_the_rest_of_a_shipped_record_is_unseen(name):
+def test_the_rest_of_the_shipped_data_is_unseen(name):
     policy = random_policy(mc.make_env(f"MCCOCO-{name}-v0", period=[0, 0.7]))
-    policy = dataclasses.replace(policy, record=None)
+    policy = dataclasses.replace(policy, source=None)
     assert not refuses(policy, mc.make_env(f"MCCOCO-{name}-v0", period=[0.7, 1]))
     assert refuses(policy, mc.make_env(f"MCCOCO-{name}-v0", period=[0.68, 1]))
 
 
-@pytest.mark.parametrize("share", [0.5, 0.02])
-def test_plain_rows_that_recur_by_chance_are_not_refused(share):
+@pytest.mark.parametrize("kind", ["coins", "one best expert"])
+def test_plain_rows_that_recur_by_chance_are_not_refused(kind):
     for seed in range(10):
-        rows = np.random.default_rng(seed).random((3000, 4)) < share
+        rng = np.random.default_rng(seed)
+        rows = rng.integers(2, size=(3000, 4)) if kind == "coins" else np.eye(4)[rng.integers(4, size=3000)]
         policy = random_policy(recorded("Trace", rows[:2000]))
         assert not refuses(policy, recorded("Trace", rows[2000:]))
-        assert refuses(policy, recorded("Trace", rows[1000:]))
-        assert share < 0.5 or refuses(policy, recorded("Trace", rows[:2000][::-1]))
+        assert refuses(policy, recorded("Trace", rows[1969:]))
 
 
-def test_a_record_that_repeats_itself_is_recognised():
+def test_the_end_of_the_data_may_be_one_round():
+    rows = table_of("Trace").to_numpy()
+    policy = random_policy(recorded("Trace", rows[:-1]))
+    assert [refuses(policy, recorded("Trace", part)) for part in (rows[-1:], rows[-2:-1])] == [False, True]
+
+
+def test_a_file_under_the_home_folder_or_a_frame_is_known_to_the_row(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    table_of("DataCenter").to_csv(tmp_path / "a.csv", index=False)
+    for data in ("~/a.csv", table_of("DataCenter")):
+        policy = random_policy(recorded("DataCenter", data, period=[0, 0.5]))
+        assert refuses(policy, recorded("DataCenter", data, period=[0.4975, 1]))
+
+
+def test_data_that_repeats_itself_is_recognised():
     rows = np.tile(table_of("Trace", count=50), (8, 1))
-    assert refuses(random_policy(recorded("Trace", rows)), recorded("Trace", 3 * rows[7:300]))
+    assert refuses(random_policy(recorded("Trace", rows)), recorded("Trace", rows[7:300]))
 
 
-def test_a_record_too_long_to_keep_is_recognised(monkeypatch):
+def test_data_too_long_to_keep_is_recognised(monkeypatch):
     monkeypatch.setattr(fingerprints, "_MOST_ROWS", 1000)
     table = table_of("Trace", count=4000)
     policy = random_policy(recorded("Trace", table))

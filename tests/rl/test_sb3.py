@@ -79,7 +79,7 @@ def test_a_batch_equals_a_dummy_vec_env(view):
     info = kept[0][0][-1][0]
     info["mine"] = 1
     del info["cost"]
-    assert (info.get("mine"), info.get("cost", "gone"), len(info)) == (1, "gone", 10)
+    assert (info.get("mine"), info.get("cost", "gone"), len(info)) == (1, "gone", len(kept[0][1][-1][0]))
 
 
 def test_sb3s_wrappers_take_a_batch():
