@@ -57,5 +57,6 @@ def agent_from_1(agent: Agent, state: dict[str, Any]) -> tuple[Agent, dict[str, 
         sheet = state["rule.sight.tally.sheet"]
         used = state["rule.sight.tally.sums"] if problem.benchmark == "average" else sheet[9 : 9 + count]
         new |= {"rule.sight.tally.used": used, "rule.sight.statistics.rounds": sheet[6:7]}
+        new["rule.tanh"] = agent.state()["rule.tanh"]
     agent = type(agent)(problem, **agent.options)
     return agent, {name: array for name, array in agent.state().items() if ".scales." in name} | new

@@ -1,7 +1,9 @@
 """The agent that plays a trained policy. It is compiled, and needs neither torch nor Stable-Baselines3."""
 
+import dataclasses
 import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
-from mccoco_gym.jit import Kernel, record, remembers
+from mccoco_gym.jit import Kernel, Scalar, record, remembers, scalar
 from mccoco_gym.jit.vectors import fill
 from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.rl.actions import Decoder
@@ -23,14 +25,14 @@ _IN_MEMORY = "<in memory>"
 
 
 @record
-@remembers("x sight action")
+@remembers("x sight action hidden output tanh")
 class Network(NamedTuple):
     x: Array
     sight: Sight
     decoder: Decoder
     hidden: Array
     output: Array
-    tanh: bool
+    tanh: Scalar
     action: Array
     unit: Array
 
@@ -50,7 +52,7 @@ class Network(NamedTuple):
                     unit[i] += weight * feature[i]
             for i in range(dim):
                 action[i] += share * max(unit[i], 0.0)
-        if self.tanh:
+        if self.tanh[0]:
             for i in range(dim):
                 action[i] = math.tanh(action[i])
         self.decoder.decode(game.domain, self.x, action)
@@ -92,12 +94,19 @@ class Policy(CompiledAgent):
             decoder=Decoder.of(problem),
             hidden=np.array(trained.hidden, np.float64, order="C"),
             output=np.array(trained.output, np.float64),
-            tanh=trained.squash == "tanh",
+            tanh=scalar(trained.squash == "tanh"),
             action=np.zeros(problem.dim),
             unit=np.zeros(problem.dim),
         )
         problem.call(_decide, network)
         return network
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """As `Agent.restore`. The weights are those of the state, also after a restart, whatever the file holds now."""
+        with self._lock:
+            super().restore(state)
+            hidden, output, squash = self.rule.hidden, self.rule.output, "tanh" if self.rule.tanh[0] else "clip"
+            self.trained = dataclasses.replace(self.trained, hidden=hidden.copy(), output=output.copy(), squash=squash)
 
     def check_unseen(self, env: Any) -> None:
         if not self.in_sample and (shared := overlap(self.trained.fingerprints, self.trained.source, env)):

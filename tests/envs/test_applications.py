@@ -53,7 +53,7 @@ def test_default_limits_are_feasible_and_bind(name, size, binding):
     env = make(name)
     problem, found = env.problem, env.comparator(0)
     assert (problem.horizon, problem.dim, problem.n_constraints) == size
-    assert found.feasible and problem.has_feasible_point
+    assert found.feasible and problem.has_feasible_point == (name != "Portfolio")  # Only later returns could tell.
     values = np.concatenate([problem.g.value(block.g, found.point) for block in env.episode(0).blocks()])
     worst = (values.max(axis=0) if problem.benchmark == "pointwise" else values.mean(axis=0)) / problem.g_scale
     assert worst.max() < 1e-8
@@ -406,7 +406,7 @@ def test_product_of_simplices():
     for z in rng.normal(size=(5, 12)):
         x = domain.project(z)
         assert x == pytest.approx(np.concatenate([mc.Simplex(4).project(part) for part in z.reshape(3, 4)]))
-        assert domain.support(z) == pytest.approx((corners @ z).max())
+        assert domain.span(z) == pytest.approx(((corners @ z).min(), (corners @ z).max()))
         assert domain.farthest(z) == pytest.approx(((corners - z) ** 2).sum(axis=1).max())
         direction, derivative = rng.normal(size=12), np.empty(12)
         domain.formulas[1](np.positive(direction, out=derivative), z, x, np.array([4.0]))

@@ -83,11 +83,11 @@ def test_it_runs_live_and_survives_a_new_file(tmp_path):
     for obs in rounds[:-1]:
         agent.observe(obs)
     agent.save(tmp_path / "agent")
-    dataclasses.replace(policy, output=-policy.output).save(path)
+    dataclasses.replace(policy, output=-policy.output, squash="tanh").save(path)
     twin = mc.load_agent(tmp_path / "agent")
-    for each in (agent, twin):
-        each.observe(rounds[-1])
-    np.testing.assert_array_equal(twin.act(), agent.act())
+    for obs in rounds * 2:  # The agents restart after round 768.
+        agent.observe(obs), twin.observe(obs)
+        np.testing.assert_array_equal(twin.act(), agent.act())
     with pytest.raises(ValueError, match="has no file"):
         mc.make_agent("policy", problem, path=policy).save(tmp_path / "agent")
 
