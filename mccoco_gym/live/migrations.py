@@ -11,6 +11,7 @@ from mccoco_gym.play.agent import Agent
 _RENAMED = (
     (r"\.potential\.queues$", ".queues"),
     (r"\.step\.", ".prox."),
+    (r"^rule\.sight\.", "rule.observer."),
     (r"\.prices$", ".multipliers"),
     (r"^rule\.experts\.x$", "rule.points"),
     (r"^rule\.experts\.queues$", "rule.queues"),
@@ -56,7 +57,7 @@ def agent_from_1(agent: Agent, state: dict[str, Any]) -> tuple[Agent, dict[str, 
     if "rule.sight.tally.sheet" in state:  # policy
         sheet = state["rule.sight.tally.sheet"]
         used = state["rule.sight.tally.sums"] if problem.benchmark == "average" else sheet[9 : 9 + count]
-        new |= {"rule.sight.tally.used": used, "rule.sight.statistics.rounds": sheet[6:7]}
+        new |= {"rule.observer.tally.used": used, "rule.observer.statistics.rounds": sheet[6:7]}
         new["rule.tanh"] = agent.state()["rule.tanh"]
     agent = type(agent)(problem, **agent.options)
     return agent, {name: array for name, array in agent.state().items() if ".scales." in name} | new

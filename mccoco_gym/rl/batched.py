@@ -47,8 +47,7 @@ def _step_views(
         tally, view = member(tallies, i), member(views, i)
         view.decoder.decode(game.domain, view.point, chosen[i])
         tally.score(game.formulas(), f[i : i + 1], g[i], view.point, view.point[:0])
-        view.statistics.update(game, tally, f[i : i + 1], g[i])
-        view.statistics.write(out[i])
+        view.statistics.update(game, tally, f[i : i + 1], g[i], out[i])
         rewards[i] = view.reward.of_round(tally, tally.totals[0]["loss"], view.statistics.scales)
 
 
@@ -154,6 +153,7 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
         """Play one action in each copy. If any is not finite, none is played."""
         count = self.num_envs
         with self._turns:
+            self._turns.check()  # A restart would make the other thread's episodes this thread's.
             if self.ended:
                 observations, info = self.reset()
                 return observations, np.zeros(count), np.zeros(count, bool), np.zeros(count, bool), info
@@ -167,23 +167,20 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
         """The observations and rewards of `step`, for running episodes only."""
         with self._turns:
             self._turns.check()
-            return self._advance(actions)
-
-    def _advance(self, actions: Any) -> tuple[Any, Array]:
-        if not self.episode_seeds or self.ended:
-            raise NotRunningError("no episode is running: call reset() before step()")
-        count, row = self.num_envs, self._t % self._block_size
-        chosen = checks.finite("actions", actions, (count, self.problem.dim))
-        if row == 0:
-            self._load()
-        self._t += 1
-        f, g = self._f[row], self._g[row]
-        if not self.view:
-            self.problem.call(_step, self._tallies, f, g, chosen)
-            return {"f": f.copy(), "g": g.copy()}, -self._tallies.totals["loss"][:, 0]
-        observations, rewards = np.empty((count, self._fresh_view.statistics.rows.size), np.float32), np.empty(count)
-        self.problem.call(_step_views, self._tallies, self._views, f, g, chosen, observations, rewards)
-        return observations, rewards
+            if not self.episode_seeds or self.ended:
+                raise NotRunningError("no episode is running: call reset() before step()")
+            count, row = self.num_envs, self._t % self._block_size
+            chosen = checks.finite("actions", actions, (count, self.problem.dim))
+            if row == 0:
+                self._load()
+            self._t += 1
+            f, g = self._f[row], self._g[row]
+            if not self.view:
+                self.problem.call(_step, self._tallies, f, g, chosen)
+                return {"f": f.copy(), "g": g.copy()}, -self._tallies.totals["loss"][:, 0]
+            seen, rewards = np.empty((count, self._fresh_view.statistics.rows.size), np.float32), np.empty(count)
+            self.problem.call(_step_views, self._tallies, self._views, f, g, chosen, seen, rewards)
+            return seen, rewards
 
     def _load(self) -> None:
         # No episode is kept, so memory is one block per copy whatever the horizon.

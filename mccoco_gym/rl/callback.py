@@ -13,7 +13,7 @@ from mccoco_gym import checks
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.runner import run
 from mccoco_gym.rl.model_agent import ModelAgent
-from mccoco_gym.rl.wrappers import Env, adversary_of, env_of
+from mccoco_gym.rl.wrappers import Env, adversary_of, env_of, layers_of
 from mccoco_gym.scoring.result import Result
 
 FIRST_HELD_OUT_SEED = 2**61
@@ -100,12 +100,9 @@ class ScoreCallback(BaseCallback):
 
 def _copy_of(env: Env) -> Env:
     """An env that shares no state with this one, and lacks the wrappers that would write to its logs and videos."""
-    layers = [env]
-    while isinstance(layers[-1], gym.Wrapper):
-        layers.append(layers[-1].env)
     copies: dict[int, Any] = {}
     try:
-        for layer in reversed(layers):
+        for layer in layers_of(env):
             records = isinstance(layer, Monitor | gym.wrappers.RecordVideo)
             twin: Env = copy.deepcopy(layer.env if records else layer, copies)  # type: ignore[attr-defined]
             copies[id(layer)] = twin

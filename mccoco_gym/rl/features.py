@@ -1,6 +1,6 @@
 """What a policy sees: running statistics of the rounds played, one number per feature and coordinate.
 
-The wrappers, the batched env and the agents all run this one record. Its features are normalised by
+The wrappers, the batched env and the agents all run this one code. Its features are normalised by
 construction, so they mean the same in any units and for any number of experts or constraints.
 """
 
@@ -102,12 +102,18 @@ class Statistics(NamedTuple):
     weights: Array
     slopes: Array
 
-    def update(self, game: Game, tally: Tally, f: Array, g: Array) -> None:
-        """Take in the round that `tally` has just scored, with `f` as (1, p)."""
+    def update(self, game: Game, tally: Tally, f: Array, g: Array, out: Any) -> None:
+        """Take in the round that `tally` has just scored, with `f` as (1, p), and write the observation.
+
+        `out` is a flat float32 array: all coordinates of one feature, then the next.
+        """
         self.rounds[0] += 1
         if self.scales.measure(game, f, g, tally.action):
             self.rescale(self.scales.ratios[0], self.scales.ratios[1:])
         self.take(self.scales.applied(game), tally, f, g)
+        features = self.rows.flat
+        for i in range(len(out)):
+            out[i] = min(max(features[i], -LIMIT), LIMIT)
 
     def rescale(self, f_ratio: float, g_ratios: Array) -> None:
         self.cost_square[0] *= f_ratio * f_ratio
@@ -169,12 +175,6 @@ class Statistics(NamedTuple):
         fill(clearance, -distance)
         _times(repair, tightest, -max(distance, 0.0))
 
-    def write(self, out: Any) -> None:
-        """The observation, into a flat float32 array: all coordinates of one feature, then the next."""
-        features = self.rows.flat
-        for i in range(len(out)):
-            out[i] = min(max(features[i], -LIMIT), LIMIT)
-
     @staticmethod
     def start(problem: Problem, horizon: int) -> "Statistics":
         """Before the first round, `freshness` is 1 and all else is 0."""
@@ -195,6 +195,27 @@ class Statistics(NamedTuple):
             weights=np.zeros(count),
             slopes=np.zeros((count, dim)),
         )
+
+
+@record
+@remembers("observation statistics tally.used")
+class Observer(NamedTuple):
+    """Works out the observation for an agent, which has no env."""
+
+    observation: Any
+    statistics: Statistics
+    tally: Tally
+    """The agent's own, which has no comparator."""
+
+    def update(self, game: Game, f: Array, g: Array, x: Array) -> None:
+        """Take in a round, with `f` as (1, p), in which `x` was played."""
+        self.tally.score(game.formulas(), f, g, x, x[:0])
+        self.statistics.update(game, self.tally, f, g, self.observation)
+
+    @staticmethod
+    def start(problem: Problem, horizon: int) -> "Observer":
+        statistics, tally = Statistics.start(problem, horizon), Tally.start(problem, None, curves=False)
+        return Observer(first_observation(statistics), statistics, tally)
 
 
 def first_observation(statistics: Statistics) -> Any:

@@ -17,12 +17,11 @@ from mccoco_gym.jit.records import state_of
 from mccoco_gym.play import spaces
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.rl import actions, features, trained_on
-from mccoco_gym.rl.sight import Sight
 
 
 @Kernel
-def _see(game: Game, sight: Sight, f: Array, g: Array, x: Array) -> None:
-    sight.update(game, f, g, x)
+def _see(game: Game, observer: features.Observer, f: Array, g: Array, x: Array) -> None:
+    observer.update(game, f, g, x)
 
 
 class ModelAgent(Agent):
@@ -49,13 +48,11 @@ class ModelAgent(Agent):
         if normalize is None and hasattr(model, "get_vec_normalize_env"):
             normalize = model.get_vec_normalize_env()
         self.policy, self.normalize, self.options = getattr(model, "policy", model), normalize, {}
-        self.sees = _observation_kind(model.observation_space, problem)
+        self.sees, space = _observed(model.observation_space, problem, env)
         self.symmetric = _is_symmetric(model.action_space, problem)
         if self.sees == "statistics" and problem.horizon is None:
             raise checks.UnfitError("the model sees the share of the horizon that has passed, so give a horizon")
-        if not checks.flag("unchanged", unchanged) and (
-            reason := trained_on.doubt(model, normalize, problem, _space(self.sees, problem, env))
-        ):
+        if not checks.flag("unchanged", unchanged) and (reason := trained_on.doubt(model, normalize, problem, space)):
             raise checks.UnfitError(
                 f"the model {reason}. If its observations and actions were the env's own, pass unchanged=True"
             )
@@ -64,7 +61,7 @@ class ModelAgent(Agent):
 
     def reset(self, seed: int | None = None) -> None:
         self.rounds, self.f, self.g = 0, np.zeros(self.problem.f_shape), np.zeros(self.problem.g_shape)
-        self._sight = Sight.start(self.problem, self.problem.horizon or 1)
+        self._observer = features.Observer.start(self.problem, self.problem.horizon or 1)
         self._label_order = {}
         self._hidden: tuple[Any, ...] = ()
         """A recurrent policy's state before the coming round."""
@@ -74,7 +71,7 @@ class ModelAgent(Agent):
     def observation(self) -> Any:
         """What the model's env would show now, before any normalisation."""
         if self.sees == "statistics":
-            return self._sight.observation.copy()
+            return self._observer.observation.copy()
         return {"f": self.f.copy(), "g": self.g.copy()} if self.sees == "round" else np.append(self.f, self.g)
 
     def _decide(self) -> tuple[Array, tuple[Any, ...]]:
@@ -102,7 +99,7 @@ class ModelAgent(Agent):
             check_rounds(self.problem, self.rounds, f[None], g[None])
             point, hidden = self._decide()
             if self.sees == "statistics":
-                self.problem.call(_see, self._sight, f[None], g, point if action is None else action)
+                self.problem.call(_see, self._observer, f[None], g, point if action is None else action)
             self.rounds, self.f, self.g, self._label_order = self.rounds + 1, f.copy(), g.copy(), labels
             self._hidden, self._decision = hidden, None
 
@@ -124,7 +121,7 @@ class ModelAgent(Agent):
 
     def _arrays(self) -> dict[str, Any]:
         hidden = {f"hidden_{i}": array for i, array in enumerate(self._hidden)}
-        return dict(state_of("sight", self._sight)) | hidden | {"f": self.f, "g": self.g}
+        return dict(state_of("observer", self._observer)) | hidden | {"f": self.f, "g": self.g}
 
     def save(self, path: Any) -> None:
         raise ValueError("a ModelAgent has no file without code: save the model with Stable-Baselines3")
@@ -133,27 +130,21 @@ class ModelAgent(Agent):
         return f"model({type(self.policy).__name__})"
 
 
-def _observation_kind(space: gym.Space[Any], problem: Problem) -> str:
+def _observed(space: gym.Space[Any], problem: Problem, env: Any) -> tuple[str, gym.Space[Any]]:
+    """What a model with this space sees, and the space that has on an env, or on the problem alone if `env` is None."""
+    raw = spaces.observation_space(problem, (LARGEST, LARGEST)) if env is None else env.observation_space
     shapes = {"f": problem.f_shape, "g": problem.g_shape}
     statistics = features.observation_space(problem)
     if space == statistics:
-        return "statistics"
+        return "statistics", statistics
     if isinstance(space, gym.spaces.Dict) and {key: part.shape for key, part in space.items()} == shapes:
-        return "round"
+        return "round", raw
     if space.shape == (problem.f_shape[0] + problem.n_constraints * problem.g_shape[1],) and space.dtype == np.float64:
-        return "flat round"
+        return "flat round", gym.spaces.flatten_space(raw)
     raise checks.UnfitError(
         f"the model observes {space!s:.200}, but this problem gives {shapes}, or {statistics} in the RL view; "
         "play it on an env of the size that it was trained on"
     )
-
-
-def _space(kind: str, problem: Problem, env: Any) -> gym.Space[Any]:
-    """The observation space of this kind on an env, or on the problem alone if `env` is None."""
-    if kind == "statistics":
-        return features.observation_space(problem)
-    space = spaces.observation_space(problem, (LARGEST, LARGEST)) if env is None else env.observation_space
-    return space if kind == "round" else gym.spaces.flatten_space(space)
 
 
 def _is_symmetric(space: gym.Space[Any], problem: Problem) -> bool:

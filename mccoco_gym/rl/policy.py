@@ -17,18 +17,18 @@ from mccoco_gym.jit import Kernel, Scalar, record, remembers, scalar
 from mccoco_gym.jit.vectors import fill
 from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.rl.actions import Decoder
+from mccoco_gym.rl.features import Observer
 from mccoco_gym.rl.overlap import overlap
 from mccoco_gym.rl.policy_file import TrainedPolicy
-from mccoco_gym.rl.sight import Sight
 
 _IN_MEMORY = "<in memory>"
 
 
 @record
-@remembers("x sight action hidden output tanh")
+@remembers("x observer action hidden output tanh")
 class Network(NamedTuple):
     x: Array
-    sight: Sight
+    observer: Observer
     decoder: Decoder
     hidden: Array
     output: Array
@@ -37,7 +37,7 @@ class Network(NamedTuple):
     unit: Array
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        self.sight.update(game, f, g, game.played)
+        self.observer.update(game, f, g, game.played)
         self.decide(game)
 
     def decide(self, game: Game) -> None:
@@ -47,7 +47,7 @@ class Network(NamedTuple):
             weights, share = self.hidden[h], self.output[h]
             fill(unit, weights[-1])
             for j in range(len(weights) - 1):
-                weight, feature = weights[j], self.sight.observation[j * dim : (j + 1) * dim]
+                weight, feature = weights[j], self.observer.observation[j * dim : (j + 1) * dim]
                 for i in range(dim):
                     unit[i] += weight * feature[i]
             for i in range(dim):
@@ -90,7 +90,7 @@ class Policy(CompiledAgent):
         trained = self.trained
         network = Network(
             x=np.zeros(problem.dim),
-            sight=Sight.start(problem, horizon),
+            observer=Observer.start(problem, horizon),
             decoder=Decoder.of(problem),
             hidden=np.array(trained.hidden, np.float64, order="C"),
             output=np.array(trained.output, np.float64),
@@ -126,4 +126,4 @@ class Policy(CompiledAgent):
 
     def diagnostics(self) -> dict[str, Any]:
         """What the policy sees and what it answers, as in the RL view."""
-        return {"observation": self.rule.sight.observation.copy(), "action": self.rule.action.clip(-1, 1)}
+        return {"observation": self.rule.observer.observation.copy(), "action": self.rule.action.clip(-1, 1)}

@@ -14,12 +14,13 @@ from gymnasium.utils.env_checker import data_equivalence
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.rl import features
+from mccoco_gym.rl.wrappers import layers_of
 
-_REPLAYED = {"RunningStatistics", "SymmetricAction", "FlattenObservation", "VecNormalize"}
-_HARMLESS = {
+_KNOWN = {
+    *("RunningStatistics", "SymmetricAction", "FlattenObservation", "VecNormalize"),  # The agent does as these do.
     *("ShapedReward", "NormalizeReward", "TransformReward", "ClipReward"),
     *("Monitor", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "VecMonitor", "VecVideoRecorder"),
-    *("OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "VecCheckNan"),
+    *("OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "VecCheckNan", "BatchedVecEnv"),
 }
 _LIBRARIES = ("gymnasium", "stable_baselines3", "mccoco_gym")
 
@@ -67,27 +68,22 @@ def _unknown_wrappers(envs: Any) -> list[str] | None:
     while hasattr(envs, "venv"):
         layers.append(envs)
         envs = envs.venv
-    names = [type(layer).__name__ for layer in layers]
-    unknown = ["a second VecNormalize"] * (names.count("VecNormalize") > 1)
-    if envs is None or getattr(envs, "closed", False):
-        return unknown + [type(layer).__name__ for layer in layers if not _is_known(type(layer))] or None
-    if hasattr(envs, "envs"):
-        for env in envs.envs:
-            while isinstance(env, gym.Wrapper):
-                layers.append(env)
-                env = env.env
-            layers += [] if isinstance(env, Adversary) else [env]
-    elif hasattr(envs, "remotes"):  # Envs in other processes give only their wrappers' names.
+    unknown = {"a second VecNormalize"} if [type(each).__name__ for each in layers].count("VecNormalize") > 1 else set()
+    attached = envs is not None and not getattr(envs, "closed", False)
+    if attached and hasattr(envs, "envs"):
+        layers += [layer for env in envs.envs for layer in layers_of(env)]
+    elif attached and hasattr(envs, "remotes"):  # Envs in other processes give only their wrappers' names.
         for text, base in zip(envs.env_method("__str__"), envs.get_attr("unwrapped"), strict=True):
-            unknown += set(re.findall(r"\w+", text.replace(str(base), ""))) - _REPLAYED - _HARMLESS
-            layers += [] if isinstance(base, Adversary) else [base]
-    else:
+            unknown |= set(re.findall(r"\w+", text.replace(str(base), ""))) - _KNOWN
+            layers.append(base)
+    elif attached:
         layers.append(envs)
-    return sorted({*unknown, *(type(layer).__name__ for layer in layers if not _is_known(type(layer)))})
+    unknown |= {type(layer).__name__ for layer in layers if not _is_known(type(layer))}
+    return sorted(unknown) if attached or unknown else None
 
 
 def _is_known(layer: Any) -> bool:
-    if layer.__module__.partition(".")[0] in _LIBRARIES and layer.__name__ in {*_REPLAYED, *_HARMLESS, "BatchedVecEnv"}:
+    if issubclass(layer, Adversary) or (layer.__module__.partition(".")[0] in _LIBRARIES and layer.__name__ in _KNOWN):
         return True
     return layer.step in (gym.Wrapper.step, gym.RewardWrapper.step) and layer.reset is gym.Wrapper.reset
 

@@ -78,73 +78,55 @@ def train(
     path = None if out is None else Path(out)
     if path and (path.is_dir() or not path.parent.is_dir()):
         raise ValueError(f"out must name a file in a folder that exists, not {str(out)!r}")
-
-    def save(policy: TrainedPolicy) -> None:
-        nonlocal overwrite
-        if path:
-            refuse_existing(path, overwrite)  # A program that takes no lock may have written it since the start.
-            overwrite = True
-            policy.save(path)
-
     with reserved(path, overwrite) if path else contextlib.nullcontext():
-        return _train(env, options, algo, seed, steps, reward, weight, save, progress)
+        rng = np.random.default_rng(checks.integer("seed", seed, 0))
+        first_training, first_selection = map(int, rng.integers(FIRST_DRAWN_SEED, 2 * FIRST_DRAWN_SEED - 2**10, 2))
+        algorithm, env = ALGORITHMS[algo], training_env(env, options)
+        base = adversary_of(env)
+        untrained = _untrained(base, options, algo, seed=seed, reward=reward, weight=weight)
+        steps, copies = _schedule(algorithm.steps, algorithm.copies, base.horizon, steps)
+        batch = BatchedVecEnv(_scoring(env, False), copies, reward=reward, weight=weight)
+        envs = VecNormalize(batch, norm_obs=False, gamma=0.0, clip_reward=math.inf)
+        count = min(max(_SELECTION_ROUNDS // base.horizon, 2), _SELECTION_EPISODES)
+        seeds = range(first_selection, first_selection + count)
+        selection = _Selection(_scoring(env, True), seeds, steps, untrained, path, overwrite, progress)
+
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # Faster on nets this small, and the same sums on any number of cores.
+        try:
+            model = new_model(algorithm, envs, base.problem, int(rng.integers(2**31)))
+            batch.seed(first_training)  # The model has just asked for small seeds, which people score on.
+            model.learn(steps, selection)
+        except KeyboardInterrupt:
+            selection.save()
+            raise Interrupted(selection.best) from None
+        finally:
+            torch.set_num_threads(threads)
+    assert selection.best is not None
+    return selection.best
 
 
-def _train(
-    env: Env | str,
-    options: dict[str, Any],
-    algo: str,
-    seed: int,
-    steps: int | None,
-    reward: str,
-    weight: float | None,
-    save: Callable[[TrainedPolicy], None],
-    progress: Callable[[float, TrainedPolicy | None], object] | None,
-) -> TrainedPolicy:
-    algorithm, scored = ALGORITHMS[algo], training_env(env, options)
-    base = adversary_of(scored)
-    problem = base.problem
-    largest = checks.MAX_NUMBERS // (algorithm.held * len(feature_names(problem)))
+def _untrained(env: Adversary, options: dict[str, Any], algo: str, **choices: Any) -> TrainedPolicy:
+    """All of a policy but its weights. It notes those of the env's options that are single numbers or texts."""
+    problem, features = env.problem, len(feature_names(env.problem))
+    largest = checks.MAX_NUMBERS // (ALGORITHMS[algo].held * features)
     if problem.dim > largest:
         way_out = "; train on fewer, since the policy plays any number" if problem.is_experts else ""
         raise ValueError(f"{algo} trains on at most {largest:,} experts or coordinates, not {problem.dim:,}{way_out}")
-    steps, copies = _schedule(algorithm.steps, algorithm.copies, base.horizon, steps)
-
-    rng = np.random.default_rng(checks.integer("seed", seed, 0))
-    first_training, first_selection = map(int, rng.integers(FIRST_DRAWN_SEED, 2 * FIRST_DRAWN_SEED - 2**10, 2))
-    batch = BatchedVecEnv(_scoring(scored, False), copies, reward=reward, weight=weight)
-    envs = VecNormalize(batch, norm_obs=False, gamma=0.0, clip_reward=math.inf)
-    made: dict[str, Any] = {"env": base.spec.id if base.spec else type(base).__name__, "options": _plain(base, options)}
-    made |= {"algo": algo, "seed": seed, "reward": reward, "weight": weight, "package_version": __version__}
-    untrained = TrainedPolicy(
-        hidden=np.zeros((0, len(feature_names(problem)) + 1)),
+    name, given = (env.spec.id, env.spec.kwargs) if env.spec else (type(env).__name__, options)
+    plain = {key: value for key, value in given.items() if isinstance(value, Real | str) and key != "score_regret"}
+    made = {"env": name, "options": plain, "algo": algo, **choices, "package_version": __version__}
+    return TrainedPolicy(
+        hidden=np.zeros((0, features + 1)),
         output=np.zeros(1),
-        squash=algorithm.squash,
+        squash=ALGORITHMS[algo].squash,
         view=view_of(problem),
         serves=kind_of(problem),
         benchmark=problem.benchmark,
-        fingerprints=fingerprints.to_keep(base),
-        source=source_of(base),
+        fingerprints=fingerprints.to_keep(env),
+        source=source_of(env),
         training=json.loads(json.dumps(made, default=float)),
     )
-    count = min(max(_SELECTION_ROUNDS // base.horizon, 2), _SELECTION_EPISODES)
-    seeds = range(first_selection, first_selection + count)
-    selection = _Selection(_scoring(scored, True), seeds, steps, untrained, save, progress)
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # Faster on nets this small, and the same sums on any number of cores.
-    try:
-        model = new_model(algorithm, envs, problem, int(rng.integers(2**31)))
-        batch.seed(first_training)  # The model has just asked for small seeds, which people score on.
-        model.learn(steps, selection)
-    except KeyboardInterrupt:
-        if selection.best is not None:
-            save(selection.best)
-        raise Interrupted(selection.best) from None
-    finally:
-        torch.set_num_threads(threads)
-    assert selection.best is not None
-    return selection.best
 
 
 def training_env(env: Env | str, options: dict[str, Any]) -> Env:
@@ -173,12 +155,6 @@ def _scoring(env: Env, score_regret: bool) -> Env:
     return cast(Env, twin)
 
 
-def _plain(base: Adversary, options: dict[str, Any]) -> dict[str, Any]:
-    """The env's options that are single numbers or texts."""
-    given = base.spec.kwargs if base.spec else options
-    return {key: value for key, value in given.items() if isinstance(value, Real | str) and key != "score_regret"}
-
-
 class _Selection(ScoreCallback):
     """Keeps the best policy, scoring each as the agent that would play it."""
 
@@ -188,12 +164,19 @@ class _Selection(ScoreCallback):
         seeds: range,
         steps: int,
         untrained: TrainedPolicy,
-        save: Callable[[TrainedPolicy], None],
+        path: Path | None,
+        overwrite: bool,
         progress: Callable[[float, TrainedPolicy | None], object] | None,
     ) -> None:
         super().__init__(env, seeds, max(steps // _EVALUATIONS, 512))
-        self.steps, self.latest, self.save, self.progress = steps, untrained, save, progress
+        self.steps, self.latest, self.path, self.overwrite, self.progress = steps, untrained, path, overwrite, progress
         self.best: TrainedPolicy | None = None
+
+    def save(self) -> None:
+        if self.path and self.best:
+            refuse_existing(self.path, self.overwrite)  # A program that takes no lock may have written it by now.
+            self.overwrite = True
+            self.best.save(self.path)
 
     def agent(self) -> Policy:
         hidden, output = shared_net(self.model.policy).arrays()
@@ -207,7 +190,7 @@ class _Selection(ScoreCallback):
             found = self.history[-1] | {"score": score, "selection_episodes": len(results)}
             kept = {key: value for key, value in found.items() if "/ccv/" not in key}
             self.best = dataclasses.replace(self.latest, training=self.latest.training | kept)
-            self.save(self.best)
+            self.save()
         return results
 
     def _on_step(self) -> bool:

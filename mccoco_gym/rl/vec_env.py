@@ -1,7 +1,8 @@
 """The batched env as Stable-Baselines3 takes it."""
 
 import itertools
-from collections.abc import Iterator, MutableMapping
+from collections import UserDict
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -72,45 +73,23 @@ class BatchedVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
-class _Info(MutableMapping[str, Any]):
+class _Info(UserDict[str, Any]):
     """One copy's info. SB3 reads nothing from it, and filling a dict costs half as much as the step itself."""
-
-    __slots__ = ("_filled", "_index", "_scores")
 
     def __init__(self, scores: dict[str, Any], index: int) -> None:
         self._scores, self._index = scores, index
-        self._filled: dict[str, Any] | None = None
 
-    def _dict(self) -> dict[str, Any]:
-        if self._filled is None:
-            self._filled = _row(self._scores, self._index)
-        return self._filled
+    @cached_property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        return _row(self._scores, self._index)
 
     def get(self, key: str, default: Any = None) -> Any:
-        if self._filled is None and key not in self._scores:
-            return default
-        return self._dict().get(key, default)
+        return self.data.get(key, default) if key in self._scores or "data" in vars(self) else default
 
-    def copy(self) -> dict[str, Any]:
-        return self._dict().copy()
+    def copy(self) -> Any:
+        return self.data.copy()
 
-    def __getitem__(self, key: str) -> Any:
-        return self._dict()[key]
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        self._dict()[key] = value
-
-    def __delitem__(self, key: str) -> None:
-        del self._dict()[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._dict())
-
-    def __len__(self) -> int:
-        return len(self._dict())
-
-    def __repr__(self) -> str:
-        return repr(self._dict())
+    __copy__ = copy
 
 
 def _row(batched: dict[str, Any], index: int) -> dict[str, Any]:

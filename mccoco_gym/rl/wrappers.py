@@ -37,6 +37,11 @@ def adversary_of(env: Any) -> Adversary:
     return base
 
 
+def layers_of(env: Env) -> list[Env]:
+    """The base env, and then each wrapper around it."""
+    return [*layers_of(env.env), env] if isinstance(env, gym.Wrapper) else [env]
+
+
 class _Wrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def __init__(self, env: Env, **options: Any) -> None:
         self._base = adversary_of(env)
@@ -46,8 +51,7 @@ class _Wrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs)
 
 @Kernel
 def _observe(game: Game, statistics: features.Statistics, tally: Tally, f: Array, g: Array, out: Any) -> None:
-    statistics.update(game, tally, f, g)
-    statistics.write(out)
+    statistics.update(game, tally, f, g, out)
 
 
 class RunningStatistics(_Wrapper):
