@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -17,6 +18,7 @@ from mccoco_gym.cli import app
 from mccoco_gym.data import trace_export
 
 TRACE = "MCCOCO-Trace-v0"
+STORED = Path(__file__).parents[1] / "stored" / "6309eee" / "traces"
 ENDINGS = (".csv", ".csv.gz", ".parquet", ".npz")
 CSV = """round,function,east,west,constant
 1,cost,3,1.5,
@@ -259,6 +261,26 @@ def test_a_files_settings_move_with_its_names(tmp_path, ending):
         mc.make_env(TRACE, data=path, constraint_names=["b", "x", "c"])
 
 
+def test_an_export_declares_no_scale_that_its_env_lacks(tmp_path):
+    mc.export_trace(mc.make_env(TRACE, f=F, g=G, g_scale=[50, 2]), tmp_path / "trace.csv")
+    problem = mc.make_env(TRACE, data=tmp_path / "trace.csv").problem
+    assert (problem.is_scaled("f"), problem.g_scale.tolist(), problem.g_range) == (False, [50, 2], None)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_the_releases_exports_open_whole(ending):
+    env = mc.make_env("MCCOCO-Knapsack-v0", horizon=5, dim=2, n_constraints=2)
+    stored = mc.make_env(TRACE, data=STORED / f"knapsack{ending}")
+    assert stored.problem == env.problem and stored.problem.f_lipschitz
+    assert all(map(np.array_equal, stored.rounds(0, 0, 5), env.rounds(0, 0, 5)))
+
+
+def test_the_releases_export_of_arrays_keeps_its_ranges():
+    stored = mc.make_env(TRACE, data=STORED / "read_off.csv")
+    assert (stored.f.tolist(), stored.g.tolist()) == ([[0, 1], [3, 2]], [[[4, 0]], [[-1, 0]]])
+    assert stored.problem == mc.Problem(mc.Simplex(2), 2, 1, f_range=(0, 3), g_range=(-1, 4))
+
+
 def test_an_export_in_many_pieces_survives_another_locale(tmp_path, monkeypatch):
     monkeypatch.setattr(trace_export, "_PIECE_NUMBERS", 1)
     env = mc.make_env("MCCOCO-Knapsack-v0", horizon=5000, dim=2, n_constraints=2)
@@ -279,7 +301,7 @@ def test_facts_are_dropped_once_they_may_be_false(tmp_path):
         (frame, {"benchmark": "average"}),
     ):
         problem = mc.make_env(TRACE, data=data, **options).problem
-        assert not problem.has_feasible_point and problem.f_lipschitz is None and problem.f_scale == 1
+        assert not problem.has_feasible_point and problem.f_lipschitz is None and problem.f_range is not None
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -437,7 +437,7 @@ def test_other_units_give_the_same_decisions(agent):
         ("DataCenter", "ercot_prices", {"price_range": [-20, 500]}),
     ],
 )
-def test_later_prices_change_no_earlier_action(name, file, declared):
+def test_later_prices_change_no_earlier_action_under_a_declared_range(name, file, declared):
     prices = raw(file)[:100]
     changed = prices.copy()
     changed.iloc[60:, 1] *= 1.4

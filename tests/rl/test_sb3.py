@@ -77,6 +77,7 @@ def test_a_batch_equals_a_dummy_vec_env(view):
         assert [info.get("cost") for info in infos] == [info["cost"] for info in expected]
         np.testing.assert_equal([dict(info) for info in infos], expected)
     info = kept[0][0][-1][0]
+    assert pickle.loads(pickle.dumps(batch.reset_infos[0])).keys() == separate.reset_infos[0].keys()
     info["mine"] = 1
     del info["cost"]
     assert (info.get("mine"), info.get("cost", "gone"), len(info)) == (1, "gone", len(kept[0][1][-1][0]))

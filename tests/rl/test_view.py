@@ -4,6 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -145,7 +146,7 @@ def test_the_potential_stays_finite():
     assert rollout(view)[2][-1] == pytest.approx(-np.expm1(5) / 5)
 
 
-def test_units_and_later_rounds_change_nothing():
+def test_units_and_later_rounds_change_nothing_under_declared_ranges():
     rng = np.random.default_rng(0)
     f, g = rng.uniform(size=(10, 3)), rng.uniform(size=(10, 2, 3))
     ranges = {"f_range": (0, 1), "g_range": (0, 1)}
@@ -171,9 +172,11 @@ def test_actions_name_points():
 
 
 @pytest.mark.parametrize("options", [TURNCOAT, SMOOTH])
-def test_gymnasium_accepts_the_view(options):
+@pytest.mark.parametrize("score_regret", [{}, {"score_regret": True}])
+def test_gymnasium_accepts_the_view(options, score_regret):
+    options = options | score_regret
     with pytest.warns(UserWarning, match="unwrapped") as caught:
-        check_env(rl.make_view(mc.make_env(**options), "potential"))
+        check_env(rl.make_view(options.pop("id"), **options))
     assert len(caught) == 1
 
 
@@ -194,9 +197,35 @@ def test_the_safe_step():
     _, _, rewards, costs, terminated, truncated, infos = rollout(
         rl.SafeStep(rl.make_view(mc.make_env(**TURNCOAT), "cost"))
     )
-    assert costs == pytest.approx([info["violation"].sum() for info in infos])
     assert rewards == pytest.approx([-info["loss"] for info in infos])
     assert (sum(costs) > 0, terminated.index(True), any(truncated)) == (True, 11, False)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("benchmark", ["pointwise", "budget", "average"])
+@pytest.mark.parametrize("level", [-0.3, 0.3])
+def test_safe_costs_add_up_to_what_the_limit_counts(level, benchmark, count):
+    g = np.random.default_rng(0).normal(level, 1, (60, count, 2))
+    budgets = np.arange(1.0, count + 1) if benchmark == "budget" else None
+    env = mc.make_env("MCCOCO-Trace-v0", f=np.ones((60, 2)), g=g, benchmark=benchmark, budgets=budgets)
+    single, vector = (rl.SafeStep(rl.make_view(env, "cost"), vector=flag) for flag in (False, True))
+    costs, (*_, each, _, _, infos) = rollout(single)[3], rollout(vector)
+    values = np.einsum("tkn,tn->tk", g, [info["action"] for info in infos])
+    counted = (values if benchmark == "average" else values.clip(0)).cumsum(axis=0)
+    assert np.cumsum(each, axis=0) == pytest.approx(counted)
+    assert np.cumsum(costs) == pytest.approx(counted.max(axis=1) if benchmark == "average" else counted.sum(axis=1))
+    assert (np.sum(each, axis=0) - vector.cost_limit).clip(0) == pytest.approx(infos[-1]["excess"])
+    assert single.cost_limit == vector.cost_limit.sum() == (0 if budgets is None else budgets.sum())
+
+
+@pytest.mark.parametrize("steps", [1, 12])
+def test_a_batch_refuses_a_thread_whose_episode_another_replaced(steps):
+    batch, actions = rl.BatchedEnv(mc.make_env(**TURNCOAT), 2), np.zeros((2, 5))
+    batch.reset(seed=0)
+    with ThreadPoolExecutor(1) as other:
+        other.submit(lambda: [batch.reset(seed=5), *(batch.step(actions) for _ in range(steps))]).result()
+    with pytest.raises(ValueError, match="another thread"):
+        batch.step(actions)
 
 
 def test_an_id_skips_the_comparator():
