@@ -184,7 +184,7 @@ def _words(name: str) -> str:
 
 def _demand_column(table: Table, names: list[str]) -> str | None:
     """The name of the demand's column. One that may hold a demand in another unit, or a second one, is refused."""
-    found = [name for name in names if re.search(r"demand|^(\w+ )?load( [kmg]wh?)?$", _words(name))]
+    found = [name for name in names if re.search(r"demand|\bload\b(?! zone)", _words(name))]
     for name in found:
         if len(found) > 1 or _words(name) not in _DEMAND:
             advice = "name the one column of demand 'demand', in the unit of capacity, and rename or remove any other"

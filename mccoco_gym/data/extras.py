@@ -32,7 +32,7 @@ def counts(values: Array) -> bool:
     return bool((steps > 0).all() or (steps < 0).all() or np.ptp(gaps) == 0)
 
 
-def extra_error(table: Table, column: int, what: str, option: str) -> ValueError:
+def extra_error(table: Table, column: int, what: str, option: str = "columns") -> ValueError:
     return ValueError(
         f"the column {table.names[column]!r} of {table.source} looks like {what}: remove it, or list the columns "
         f"to read in {option}=, with this one if it holds data"
@@ -53,4 +53,4 @@ def refuse_totals(table: Table, columns: Sequence[int]) -> None:
     """Refuse a column that is named like a summary of the others."""
     for column in columns:
         if re.match(TOTALS, table.names[column], re.IGNORECASE):
-            raise extra_error(table, column, "a summary of the others", "columns")
+            raise extra_error(table, column, "a summary of the others")

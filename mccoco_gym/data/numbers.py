@@ -26,6 +26,9 @@ def numbers(table: Table, columns: Sequence[int], may_be_empty: Any = False) -> 
             values[i] = floats(cells if _is_numeric(cells) else table.texts(column))
         except pa.ArrowInvalid:
             spelt[i] = _tidied(table.texts(column))
+            signs = pc.struct_field(pc.extract_regex(table.texts(column), r"(?P<sign>\p{Sc})"), 0)
+            currencies = pc.fill_null(pc.dictionary_encode(signs).indices, 0).to_numpy()
+            table.require(currencies == 0, [column], "an earlier row has another currency; convert them to one")
     if spelt or table.separator != "," or table.decimal == ",":
         texts = {i: table.columns[column] for i, column in enumerate(columns) if is_text(table.columns[column])} | spelt
         mark = _decimal_mark(table, {columns[i]: cells for i, cells in texts.items()})
@@ -66,7 +69,8 @@ def floats(cells: Any) -> Any:
 
 def _tidied(cells: Any) -> Any:
     """Without currency signs and spaced thousands, and with a plain minus for an accountant's spellings."""
-    cells = pc.utf8_normalize(cells, "NFKC")
+    # A footnote's mark or a power would be normalised into one more digit.
+    cells = pc.utf8_normalize(pc.replace_substring_regex(cells, r"\p{No}", "?"), "NFKC")
     for pattern, replacement in (
         (r"\p{Zs}*\p{Sc}\p{Zs}*", ""),
         (r"(\d)[\p{Zs}'\x{2019}](\d{3})\b", r"\1\2"),

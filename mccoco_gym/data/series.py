@@ -10,14 +10,16 @@ import pyarrow.compute as pc
 
 from mccoco_gym.checks import Array
 from mccoco_gym.data.dates import dates
-from mccoco_gym.data.extras import refuse_counters, refuse_totals
+from mccoco_gym.data.extras import extra_error, refuse_counters, refuse_totals
 from mccoco_gym.data.numbers import holds_numbers, numbers
 from mccoco_gym.data.table import Table, key, listed, mask
 
 _DATE_NAMES = ("date", "time", "datetime", "date_time", "timestamp", "day", "hour_start_utc")
 _CALENDAR = ("year", "quarter", "month", "week", "weekday", "hour", "hour_ending", "minute", "round", "step", "period")
 _TICKERS = ("ticker", "symbol", "name", "asset", "stock", "isin", "permno", "code", "zone", "region")
-_VOLUME = r"[vw]olumen?|^vol\.?$"
+_NO_PRICES = (*_CALENDAR, *_TICKERS, "unix", "epoch")
+"""Whole numbers under one of these names are labels."""
+_VOLUME = r"[vw]olumen?|^vol\.?$|turnover|market[\W_]*cap"
 _CLOSE = (
     r"adj(?:usted)?[\W_]*close|adjusted|close/last|close|closing|last|schluss(?:kurs)?|clôture|dernier|cierre|último"
 )
@@ -60,9 +62,11 @@ def series(table: Table, positive: bool, columns: Any = None, always: Sequence[s
     values = numbers(table, others)
     if columns is None:
         checked = [i for i, column in enumerate(others) if column not in kept]
-        refuse_counters(table, [others[i] for i in checked], values[:, checked], "columns", _CALENDAR)
+        refuse_counters(table, [others[i] for i in checked], values[:, checked], "columns", _NO_PRICES)
     if positive:
         table.require(values > 0, others, "a price must be above 0; for returns, add 1 and give relatives=True")
+        if columns is None:
+            _refuse_bars(table, others, np.log(values[order]))
     names = [table.names[column] for column in others]
     fields, owners = zip(*map(_split, names), strict=True)
     if table.levels > 1 and len(set(fields)) == 1 and all(owners):
@@ -90,7 +94,7 @@ def _split(name: str) -> tuple[str, str]:
     >>> _split("Adj Close OAK"), _split("OAK.Open"), _split("Lowell")
     (('Adj Close', 'OAK'), ('Open', 'OAK'), ('', 'Lowell'))
     """
-    name = re.sub(r"^\d\. |^\('|',(?= ')|(?<=', )'|'\)$", "", name)  # As in "4. close" and "('Close', 'OAK')".
+    name = re.sub(r"^\d\. |^\('|',(?= ')|(?<=', )'|'\)$|[<>]", "", name)  # "4. close", "('Close', 'OAK')", "<LOW>"
     # The ticker LOW is no field where the name has another.
     patterns = (rf"(?P<field>{_FIELD})({_GAP}(?P<rest>.*))?", rf"(?P<rest>.*?){_GAP}(?P<field>{_FIELD})")
     found = [match for pattern in patterns if (match := re.fullmatch(pattern, name, re.IGNORECASE))]
@@ -129,6 +133,16 @@ def _refuse_quotes(table: Table, columns: list[int]) -> None:
             f"{table.source} holds the fields of a quote ({', '.join(shown[:10])}{rows}), not a price for each asset: "
             f'choose the prices with columns="{best}", or pass a frame of them alone, such as frame["{best}"]'
         )
+
+
+def _refuse_bars(table: Table, columns: list[int], logs: Array) -> None:
+    """Refuse one stock's quotes in any language: two columns enclose two others in every row, a few moves apart."""
+    if len(logs) < 20 or len(columns) > 12:
+        return
+    above, moves = (logs[:, :, None] >= logs[:, None]).all(axis=0), np.median(abs(np.diff(logs, axis=0)), axis=0)
+    for high, low in np.argwhere(above.astype(int) @ above >= 4):
+        if 0 < np.median(logs[:, high] - logs[:, low]) < 4 * moves[high]:
+            raise extra_error(table, columns[high], f"the high of a quote whose low is {table.names[columns[low]]!r}")
 
 
 def _refuse_long_form(table: Table, when: int) -> None:

@@ -54,7 +54,7 @@ def _from_series(cells: Any) -> Any:
         cells = cells.astype(dtype).dt.start_time
     elif pd.api.types.infer_dtype(cells) == "decimal":
         cells = cells.astype(float)
-    elif dtype.name.startswith(("object", "interval")):
+    elif dtype.name.startswith(("object", "interval", "timedelta")):
         cells = cells.astype(object).astype("string")
     return pa.array(cells, from_pandas=True)
 

@@ -132,12 +132,14 @@ def _from_table(table: Table, given: dict[str, Any], listed: Any) -> LoadedTrace
 
 
 def _refuse_extras(table: Table, actions: list[int], values: Array, rows: Integers) -> None:
-    """Refuse totals, and columns that number the rows or the rounds."""
+    """Refuse totals, limits, and columns that number the rows or the rounds."""
     refuse_totals(table, actions)
     refuse_counters(table, actions, values, "columns")
     for column, cells in zip(actions, values.T, strict=False):
+        if key(table.names[column]) in ("limit", "bound", "threshold", "rhs"):
+            raise extra_error(table, column, f"a limit, whose negative belongs in the column {CONSTANT}")
         if np.ptp(cells[rows[0]]) == 0 and counts(cells[rows[:, 0]]) and not np.ptp(cells[rows], axis=1).any():
-            raise extra_error(table, column, "a counter of the rounds", "columns")
+            raise extra_error(table, column, "a counter of the rounds")
 
 
 def _settings(table: Table, column: int) -> dict[str, Any]:

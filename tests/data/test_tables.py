@@ -102,6 +102,8 @@ def with_row(row):
         (with_row("2024-01-12,1210"), "line 6.*'B' is empty"),
         (with_row("2024-01-12,1,210,9.5"), "line 6.*a cell too many"),
         (with_row("2024-01-12,n/a,9.5"), "line 6.*'A' holds 'n/a'"),
+        (with_row("2024-01-12,1210²,9.5"), "line 6.*'A' holds '1210²'"),
+        ([HEADER, "2024-01-11,$20,1", "2024-01-12,€19,1"], "line 3.*'A'.*another currency"),
         (with_row("2024-01-12,NaN,9.5"), "line 6.*'A' holds 'NaN'"),
         (with_row("2024-01-12,1e999,9.5"), "line 6.*'A' holds '1e999'"),
         (with_row("2024-01-12,1210,0"), "line 6.*'B' holds '0': a price must be above 0"),
@@ -276,6 +278,8 @@ def test_a_download_plays_only_the_field_chosen(tmp_path, tickers):
         "Kurs,Volumen",
         "Tageshoch,Schlusskurs",
         "o,h,l,c",
+        "<OPEN>,<CLOSE>",
+        "BTC,market_cap",
     ],
 )
 def test_the_fields_of_a_quote_are_no_assets(header):
@@ -283,6 +287,24 @@ def test_the_fields_of_a_quote_are_no_assets(header):
     with pytest.raises(ValueError, match=r"fields of a quote.*columns="):
         read(frame)
     assert np.array_equal(read(frame, frame.columns[-1:]).values, PRICES[:, :1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_quote_in_any_language_is_refused_but_not_similar_assets(seed):
+    rng, days = np.random.default_rng(seed), pd.date_range("2024-01-01", periods=60)
+    ticks = 50 * np.exp(rng.normal(0, 0.003, 60 * 40).cumsum()).reshape(60, 40)
+    bars = {"Otwarcie": ticks[:, 0], "Max": ticks.max(axis=1), "Min": ticks.min(axis=1), "Zamkniecie": ticks[:, -1]}
+    with pytest.raises(ValueError, match=r"'Max'.*high of a quote whose low is 'Min'.*columns="):
+        read(pd.DataFrame(bars, days))
+    assert read(pd.DataFrame(bars, days), "Zamkniecie").names == ["Zamkniecie"]
+    walks = np.exp(rng.normal(0, 0.02, (60, 6)).cumsum(axis=0))
+    for levels in (50, [20, 40, 41, 42, 60, 90]):
+        assert np.array_equal(read(pd.DataFrame(walks * levels, days, list("uvwxyz"))).values, walks * levels)
+
+
+def test_a_duration_is_no_number():
+    with pytest.raises(ValueError, match=r"'wait'.*no plain numbers"):
+        read(pd.DataFrame({"A": 7.5, "wait": pd.to_timedelta([1, 7, 2, 5], "h")}, DAYS))
 
 
 @pytest.mark.parametrize("header", ["LOW,OPEN,AAPL", "High Beta,Low Beta,Low Vol", "OAK Close,ELM Close", "Index,NOK"])
@@ -305,7 +327,14 @@ def test_a_row_for_each_ticker_is_refused(columns):
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("id", [7, 3, 9, 12]), ("RowID", [70, 30, 90, 12]), ("n", [2, 1, 4, 3]), ("k", np.arange(30) ** 2 + 500)],
+    [
+        ("id", [7, 3, 9, 12]),
+        ("PERMNO", [10107] * 3),
+        ("unix", [1705276800, 1705363200]),
+        ("RowID", [70, 30, 90, 12]),
+        ("n", [2, 1, 4, 3]),
+        ("k", np.arange(30) ** 2 + 500),
+    ],
 )
 def test_an_id_is_no_asset_unless_listed(name, cells):
     frame = pd.DataFrame({name: cells, "A": 7.5}, pd.date_range("2024-01-01", periods=len(cells)))

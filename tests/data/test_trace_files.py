@@ -78,7 +78,7 @@ def test_a_last_constraint_may_be_named_like_totals(tmp_path, name):
 def test_extra_columns_are_no_experts():
     frame = pd.read_csv(io.StringIO(CSV))
     assert mc.make_env(TRACE, data=frame.reset_index()).problem.action_names == ("east", "west")
-    for name in ("Total", "index"):
+    for name in ("Total", "index", "Limit"):
         extended = frame.assign(**{name: [4, 220, 2, 4, 210, 1]})
         with pytest.raises(ValueError, match=f"'{name}' of the frame looks like"):
             mc.make_env(TRACE, data=extended)

@@ -210,7 +210,7 @@ def test_data_center_takes_no_demand_for_a_zone():
     for name in ("Demand (MW)", "demand_mw"):
         env = make("DataCenter", data=table.assign(**{name: [5, 6, 7]}))
         assert env.problem.action_names == ("a", "West load zone") and rounds(env)[1][:, 0, -1].tolist() == [5, 6, 7]
-    for names in (["Demand (kW)"], ["Load [MW]"], ["demand", "demand_mw"]):
+    for names in (["Demand (kW)"], ["Load [MW]"], ["Load forecast (MW)"], ["demand", "demand_mw"]):
         with pytest.raises(ValueError, match="may not hold prices"):
             make("DataCenter", data=table.assign(**dict.fromkeys(names, 5)))
 
