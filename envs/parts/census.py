@@ -1,5 +1,6 @@
 """A table of people as features, labels and groups."""
 
+import contextlib
 import math
 import re
 import unicodedata
@@ -60,21 +61,21 @@ def records(table: Table, label: str, positive: Any, groups: Any, features: Any,
     encoded = _encoded(len(table), numeric, indicators, _running_mean if in_order else np.mean)
     largest_possible = math.sqrt(1 + _CLIP**2 * len(numeric) + len(indicators))
     longest = largest_possible if in_order else np.linalg.norm(encoded, axis=1).max()
-    cells = np.column_stack([_as_numbers(table, column) for column in range(len(table.names))])
+    cells = np.column_stack([_as_numbers(table, column, column in texts) for column in range(len(table.names))])
     return Records(encoded, labels, members, ["intercept", *numeric, *indicators], group_names, cells, longest)
 
 
-def _running_mean(values: Array) -> Array:
+def _running_mean(values: Array) -> Any:
     return values.cumsum() / np.arange(1, len(values) + 1)
 
 
-def _as_numbers(table: Table, column: int) -> Any:
+def _as_numbers(table: Table, column: int, is_text: bool) -> Any:
     """A column's plain numbers, or else a checksum of each text; 0 for an empty cell."""
-    try:
-        return np.nan_to_num(floats(table.columns[column]), posinf=0, neginf=0)
-    except pa.ArrowException:
-        texts, codes = table.categories(column, str)
-        return np.array([*(zlib.crc32(text.encode()) for text in texts), 0.0])[codes]
+    if not is_text:
+        with contextlib.suppress(pa.ArrowException):
+            return np.nan_to_num(floats(table.columns[column]), posinf=0, neginf=0)
+    texts, codes = table.categories(column, str)
+    return np.array([*(zlib.crc32(text.encode()) for text in texts), 0.0])[codes]
 
 
 def _encoded(

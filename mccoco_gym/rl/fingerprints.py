@@ -93,7 +93,7 @@ def _hashed(rows: Integers) -> Integers:
 def _stretches(parts: Iterable[Integers]) -> Integers:
     """For each row, a hash of the `_STRETCH` rows that end there: each row shifts 62 bits by two."""
     rows = np.concatenate([np.zeros(0, np.int64), *parts]) >> 1
-    stretches = rows.copy()
+    stretches: Integers = rows.copy()
     for age in range(1, min(_STRETCH, len(rows))):
         stretches[age:] ^= (rows[:-age] << 2 * age) & (2**62 - 1)
     return stretches

@@ -84,7 +84,7 @@ class _Info(UserDict[str, Any]):
         return _row(self._scores, self._index)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self.data.get(key, default) if key in self._scores or "data" in vars(self) else default
+        return self.data.get(key, default) if key in self._scores or "data" in self.__dict__ else default
 
     def copy(self) -> Any:
         return self.data.copy()
