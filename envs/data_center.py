@@ -61,7 +61,7 @@ class DataCenter(CompiledAdversary):
     above its budget (MWh), and the emissions above the carbon budget (t).
 
     Only the prices are real. Demand is synthetic: a daily wave of 25% that peaks 15 hours after the
-    record's first row, times seeded noise of up to 10%. So are the carbon intensities: zones in
+    data's first row, times seeded noise of up to 10%. So are the carbon intensities: zones in
     alphabetical order run from 0.25 to 0.55 t/MWh, with a daily wave of 20% that dips at hour 13.
 
     Tests: heavy-tailed costs, against a constraint that pulls the other way.
@@ -72,7 +72,7 @@ class DataCenter(CompiledAdversary):
         columns: The zones' columns; by default all. The demand's is read whether it is listed or not.
         decimal, date_format: The decimal mark, "." or ",", and a format such as "%d/%m/%Y", for a file that
             can be read in two ways.
-        period: [start, stop], the fractions of the record to play.
+        period: [start, stop], the fractions of the data to play.
         horizon: Play only the period's first rounds; by default all of them.
         benchmark: With "average" work can be shifted in time, and budgets hold over the whole episode:
             read `excess`. With "pointwise" every hour stands alone.

@@ -68,7 +68,7 @@ class Portfolio(Adversary):
             can be read in two ways.
         relatives: True if each number is a price over the one before, False if it is a price. By default they
             are prices, and a table that could hold either is refused.
-        period: [start, stop], the fractions of the record to play.
+        period: [start, stop], the fractions of the data to play.
         horizon: Play only the period's first rounds; by default all of them.
         max_weight: A fraction; 1 switches it off. By default 2.5 times an equal share of the risky assets.
         max_daily_loss: A fraction of wealth; 1 switches it off.

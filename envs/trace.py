@@ -35,12 +35,12 @@ class Trace(Adversary):
         columns: The experts' columns in `data`; by default all that the layout does not name.
         decimal, date_format: The decimal mark, "." or ",", and a format such as "%d/%m/%Y", for a file that
             can be read in two ways.
-        period: [start, stop], the fractions of the record to play.
+        period: [start, stop], the fractions of the data to play.
         horizon: Play only the period's first rounds; by default all of them.
         domain, f_family, g_family: By default `Simplex(N)` and `Linear()`. They may be given as JSON, as in
             `{"Box": {"low": 0, "high": 1}}` and "Affine".
         benchmark, budgets, constraint_names, action_names, f_scale, g_scale: As for `Problem`.
-        f_range, g_range: As for `Problem`. Nothing is read off the record for the agent.
+        f_range, g_range: As for `Problem`. Nothing is read off the data for the agent.
 
     Comparator: solved for.
     """
