@@ -61,7 +61,7 @@ class DataCenter(CompiledAdversary):
     above its budget (MWh), and the emissions above the carbon budget (t).
 
     Only the prices are real. Demand is synthetic: a daily wave of 25% that peaks 15 hours after the
-    record's first row, times seeded noise of up to 10%. So are the carbon intensities: zones in
+    data's first row, times seeded noise of up to 10%. So are the carbon intensities: zones in
     alphabetical order run from 0.25 to 0.55 t/MWh, with a daily wave of 20% that dips at hour 13.
 
     Tests: heavy-tailed costs, against a constraint that pulls the other way.
@@ -72,7 +72,7 @@ class DataCenter(CompiledAdversary):
         columns: The zones' columns; by default all. The demand's is read whether it is listed or not.
         decimal, date_format: The decimal mark, "." or ",", and a format such as "%d/%m/%Y", for a file that
             can be read in two ways.
-        period: [start, stop], the fractions of the record to play.
+        period: [start, stop], the fractions of the data to play.
         horizon: Play only the period's first rounds; by default all of them.
         benchmark: With "average" work can be shifted in time, and budgets hold over the whole episode:
             read `excess`. With "pointwise" every hour stands alone.
@@ -87,6 +87,7 @@ class DataCenter(CompiledAdversary):
 
     Attributes:
         times, prices, intensities: (T,), (T, zones) and (T, zones), for the rounds played.
+        data_rows: The prices, by which a policy recognises its training data.
 
     Comparator: solved as a linear program.
     """
@@ -120,7 +121,7 @@ class DataCenter(CompiledAdversary):
         hours = (times - times[0]) / np.timedelta64(1, "h")
         length = float(np.median(np.diff(hours))) if len(hours) > 1 else 1.0
         self.times, hours, values = (each[rows][:horizon] for each in (times, hours, values))
-        self.prices = np.ascontiguousarray(values[:, priced])
+        self.prices = self.data_rows = np.ascontiguousarray(values[:, priced])
         self.intensities = _intensities(carbon, zones, hours)
         self.prices.flags.writeable = False
 
@@ -183,7 +184,7 @@ def _words(name: str) -> str:
 
 def _demand_column(table: Table, names: list[str]) -> str | None:
     """The name of the demand's column. One that may hold a demand in another unit, or a second one, is refused."""
-    found = [name for name in names if re.search(r"demand|^(\w+ )?load( [kmg]wh?)?$", _words(name))]
+    found = [name for name in names if re.search(r"demand|\bload\b(?! zone)", _words(name))]
     for name in found:
         if len(found) > 1 or _words(name) not in _DEMAND:
             advice = "name the one column of demand 'demand', in the unit of capacity, and rename or remove any other"

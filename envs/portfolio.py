@@ -68,7 +68,7 @@ class Portfolio(Adversary):
             can be read in two ways.
         relatives: True if each number is a price over the one before, False if it is a price. By default they
             are prices, and a table that could hold either is refused.
-        period: [start, stop], the fractions of the record to play.
+        period: [start, stop], the fractions of the data to play.
         horizon: Play only the period's first rounds; by default all of them.
         max_weight: A fraction; 1 switches it off. By default 2.5 times an equal share of the risky assets.
         max_daily_loss: A fraction of wealth; 1 switches it off.
@@ -78,6 +78,7 @@ class Portfolio(Adversary):
     Attributes:
         dates: (T,) the day on which each round's return is realised.
         returns: (T, d) the assets' simple returns.
+        data_rows: The risky assets' returns, by which a policy recognises its training data.
 
     Comparator: the best constant-rebalanced portfolio that keeps both limits on every day.
     """
@@ -118,6 +119,7 @@ class Portfolio(Adversary):
         self.returns = np.pad((values - 1)[days][:horizon], [(0, 0), (0, int(cash))])
         names = assets + ["cash"] * cash
         self.returns.flags.writeable = False
+        self.data_rows = self.returns[:, :risky]
         problem = Problem(
             Simplex(len(names)),
             horizon,

@@ -23,15 +23,18 @@ def numbers(table: Table, columns: Sequence[int], may_be_empty: Any = False) -> 
     for i, column in enumerate(columns):
         cells = table.columns[column]
         try:
-            values[i] = _floats(cells if _is_numeric(cells) else table.texts(column))
+            values[i] = floats(cells if _is_numeric(cells) else table.texts(column))
         except pa.ArrowInvalid:
             spelt[i] = _tidied(table.texts(column))
+            signs = pc.struct_field(pc.extract_regex(table.texts(column), r"(?P<sign>\p{Sc})"), 0)
+            currencies = pc.fill_null(pc.dictionary_encode(signs).indices, 0).to_numpy()
+            table.require(currencies == 0, [column], "an earlier row has another currency; convert them to one")
     if spelt or table.separator != "," or table.decimal == ",":
         texts = {i: table.columns[column] for i, column in enumerate(columns) if is_text(table.columns[column])} | spelt
         mark = _decimal_mark(table, {columns[i]: cells for i, cells in texts.items()})
         for i, cells in (spelt if mark == "." else texts).items():
             plain = pc.replace_substring(pc.replace_substring(cells, _MARKS[mark], ""), mark, ".")
-            values[i] = _floats(pc.if_else(_fits(cells, mark), plain, None))
+            values[i] = floats(pc.if_else(_fits(cells, mark), plain, None))
     good = np.isfinite(values.T)
     if not good.all():
         empty = np.column_stack([mask(pc.is_null(table.columns[column])) for column in columns])
@@ -59,13 +62,15 @@ def _is_numeric(cells: Any) -> bool:
     return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
 
 
-def _floats(cells: Any) -> Any:
+def floats(cells: Any) -> Any:
+    """Cells that are numbers or are spelt plainly, with NaN for empty ones. Arrow refuses any others."""
     return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
 def _tidied(cells: Any) -> Any:
     """Without currency signs and spaced thousands, and with a plain minus for an accountant's spellings."""
-    cells = pc.utf8_normalize(cells, "NFKC")
+    # A footnote's mark or a power would be normalised into one more digit.
+    cells = pc.utf8_normalize(pc.replace_substring_regex(cells, r"\p{No}", "?"), "NFKC")
     for pattern, replacement in (
         (r"\p{Zs}*\p{Sc}\p{Zs}*", ""),
         (r"(\d)[\p{Zs}'\x{2019}](\d{3})\b", r"\1\2"),

@@ -13,6 +13,7 @@ _RENAMED = (
     (r"^rule\.experts\.queues$", "rule.queues"),
     (r"\.potential\.queues$", ".queues"),
     (r"\.step\.", ".prox."),
+    (r"^rule\.sight\.", "rule.observer."),
     (r"\.prices$", ".multipliers"),
 )
 _SPLIT = {
@@ -56,6 +57,7 @@ def agent_from_1(agent: Agent, state: dict[str, Any]) -> tuple[Agent, dict[str, 
     if "rule.sight.tally.sheet" in state:  # policy
         sheet = state["rule.sight.tally.sheet"]
         used = state["rule.sight.tally.sums"] if problem.benchmark == "average" else sheet[9 : 9 + count]
-        new |= {"rule.sight.tally.used": used, "rule.sight.statistics.rounds": sheet[6:7]}
+        new |= {"rule.observer.tally.used": used, "rule.observer.statistics.rounds": sheet[6:7]}
+        new["rule.tanh"] = agent.state()["rule.tanh"]
     agent = type(agent)(problem, **agent.options)
     return agent, {name: array for name, array in agent.state().items() if ".scales." in name} | new

@@ -1,7 +1,9 @@
 """The agent that plays a trained policy. It is compiled, and needs neither torch nor Stable-Baselines3."""
 
+import dataclasses
 import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,31 +13,31 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
-from mccoco_gym.jit import Kernel, record, remembers
+from mccoco_gym.jit import Kernel, Scalar, record, remembers, scalar
 from mccoco_gym.jit.vectors import fill
 from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.rl.actions import Decoder
+from mccoco_gym.rl.features import Observer
 from mccoco_gym.rl.overlap import overlap
 from mccoco_gym.rl.policy_file import TrainedPolicy
-from mccoco_gym.rl.sight import Sight
 
 _IN_MEMORY = "<in memory>"
 
 
 @record
-@remembers("x sight action")
+@remembers("x observer action hidden output tanh")
 class Network(NamedTuple):
     x: Array
-    sight: Sight
+    observer: Observer
     decoder: Decoder
     hidden: Array
     output: Array
-    tanh: bool
+    tanh: Scalar
     action: Array
     unit: Array
 
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
-        self.sight.update(game, f, g, game.played)
+        self.observer.update(game, f, g, game.played)
         self.decide(game)
 
     def decide(self, game: Game) -> None:
@@ -45,12 +47,12 @@ class Network(NamedTuple):
             weights, share = self.hidden[h], self.output[h]
             fill(unit, weights[-1])
             for j in range(len(weights) - 1):
-                weight, feature = weights[j], self.sight.observation[j * dim : (j + 1) * dim]
+                weight, feature = weights[j], self.observer.observation[j * dim : (j + 1) * dim]
                 for i in range(dim):
                     unit[i] += weight * feature[i]
             for i in range(dim):
                 action[i] += share * max(unit[i], 0.0)
-        if self.tanh:
+        if self.tanh[0]:
             for i in range(dim):
                 action[i] = math.tanh(action[i])
         self.decoder.decode(game.domain, self.x, action)
@@ -88,19 +90,26 @@ class Policy(CompiledAgent):
         trained = self.trained
         network = Network(
             x=np.zeros(problem.dim),
-            sight=Sight.start(problem, horizon),
+            observer=Observer.start(problem, horizon),
             decoder=Decoder.of(problem),
             hidden=np.array(trained.hidden, np.float64, order="C"),
             output=np.array(trained.output, np.float64),
-            tanh=trained.squash == "tanh",
+            tanh=scalar(trained.squash == "tanh"),
             action=np.zeros(problem.dim),
             unit=np.zeros(problem.dim),
         )
         problem.call(_decide, network)
         return network
 
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """As `Agent.restore`. The weights are those of the state, also after a restart, whatever the file holds now."""
+        with self._lock:
+            super().restore(state)
+            hidden, output, squash = self.rule.hidden, self.rule.output, "tanh" if self.rule.tanh[0] else "clip"
+            self.trained = dataclasses.replace(self.trained, hidden=hidden.copy(), output=output.copy(), squash=squash)
+
     def check_unseen(self, env: Any) -> None:
-        if not self.in_sample and (shared := overlap(self.trained.fingerprints, self.trained.record, env)):
+        if not self.in_sample and (shared := overlap(self.trained.fingerprints, self.trained.source, env)):
             raise checks.UnfitError(
                 f"the policy {self.options['path']!r} was trained on {shared}, so its score would flatter it. "
                 "Play another period, or give the agent the option in_sample=true"
@@ -117,4 +126,4 @@ class Policy(CompiledAgent):
 
     def diagnostics(self) -> dict[str, Any]:
         """What the policy sees and what it answers, as in the RL view."""
-        return {"observation": self.rule.sight.observation.copy(), "action": self.rule.action.clip(-1, 1)}
+        return {"observation": self.rule.observer.observation.copy(), "action": self.rule.action.clip(-1, 1)}
