@@ -16,7 +16,8 @@ Make one with `gym.make(ID, **options)` after `import mccoco_gym`. Each also tak
 _AGENTS = """# Agents
 
 Make one with `mc.make_agent(ID, env_or_problem, **options)`; `mc.list_agents(env)` gives those that fit.
-Rules are stated on scaled functions, `f / f_scale` and `g_k / g_scale[k]`. [Choosing an agent](choosing.md)
+Rules are stated on scaled functions, `f / f_scale` and `g_k / g_scale[k]`, or with the
+[running scales](game.md#scales) where the problem declares none. [Choosing an agent](choosing.md)
 compares them, and [the paper](paper.md) names the sources of MC-COCO and RECOO.
 """
 

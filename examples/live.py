@@ -13,8 +13,6 @@ def measure():
 
 
 problem = mc.Problem(mc.Simplex(3), horizon=None, n_constraints=1, constraint_names=["latency"])
-past = [measure() for _ in range(20)]
-problem = mc.scaled_by_sample(problem, [obs["f"] for obs in past], [obs["g"] for obs in past])
 agent, board = mc.make_agent("recoo", problem), mc.Scoreboard(problem)
 
 for minute in range(1, 2001):

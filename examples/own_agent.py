@@ -10,6 +10,7 @@ class Penalised(mc.Agent):
     """Gradient descent on the cost plus a fixed penalty on each violation."""
 
     benchmarks = ("pointwise",)
+    seed_dependent = False
 
     def __init__(self, problem, penalty=5.0):
         self.penalty = penalty
@@ -22,10 +23,10 @@ class Penalised(mc.Agent):
         return self.x.copy()
 
     def observe(self, obs):
-        problem = self.problem
-        violated = problem.g.value(obs["g"], self.x) > 0
+        problem, played = self.problem, obs.get("action", self.x)
+        violated = problem.g.value(obs["g"], played) > 0
         direction = problem.f.gradient(obs["f"], self.x) / problem.f_scale
-        direction += self.penalty * (violated / problem.g_scale) @ problem.g.gradient(obs["g"], self.x)
+        direction += self.penalty * (violated / problem.g_scale) @ problem.g.gradient(obs["g"], played)
         self.t += 1
         self.x = problem.domain.project(self.x - direction / np.sqrt(self.t))
 

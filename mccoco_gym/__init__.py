@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from mccoco_gym.game.families import SquaredHinge as SquaredHinge
     from mccoco_gym.game.family import Family as Family
     from mccoco_gym.game.family import PythonFamily as PythonFamily
+    from mccoco_gym.game.functions import Game as Game
     from mccoco_gym.game.hindsight import scaled_by_sample as scaled_by_sample
     from mccoco_gym.game.problem import Problem as Problem
     from mccoco_gym.jit.draws import agent_seed as agent_seed
@@ -75,6 +76,7 @@ _MODULES = {
     "game.domains": ["Ball", "Box", "Domain", "Simplex"],
     "game.families": ["Affine", "Linear", "Quadratic", "SquaredHinge"],
     "game.family": ["Family", "PythonFamily"],
+    "game.functions": ["Game"],
     "game.hindsight": ["scaled_by_sample"],
     "game.problem": ["Problem"],
     "jit.draws": ["agent_seed"],

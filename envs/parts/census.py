@@ -57,7 +57,7 @@ def records(table: Table, label: str, positive: Any, groups: Any, features: Any,
     if target in chosen:
         raise ValueError(f"features must not include the label {label!r}")
     labels, (group_names, members) = _labels(table, target, positive), _groups(table, protected)
-    numeric, indicators = _features(table, chosen, listed=features is not None)
+    numeric, indicators = _features(table, chosen, listed=features is not None, in_order=in_order)
     encoded = _encoded(len(table), numeric, indicators, _running_mean if in_order else np.mean)
     largest_possible = math.sqrt(1 + _CLIP**2 * len(numeric) + len(indicators))
     longest = largest_possible if in_order else np.linalg.norm(encoded, axis=1).max()
@@ -128,7 +128,9 @@ def _groups(table: Table, columns: list[int]) -> tuple[list[str], Integers]:
     return [names[i] for i in order], order.argsort()[members]
 
 
-def _features(table: Table, columns: list[int], listed: bool) -> tuple[dict[str, Array], dict[str, Array]]:
+def _features(
+    table: Table, columns: list[int], listed: bool, in_order: bool
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """The numbers that vary, and the indicators of the common categories, each by name."""
     numeric = [column for column in columns if holds_numbers(table, column)]
     read = numbers(table, numeric)
@@ -144,7 +146,9 @@ def _features(table: Table, columns: list[int], listed: bool) -> tuple[dict[str,
         names, codes = _known(table, column)
         shares = np.bincount(codes + 1, minlength=len(names) + 1)[1:] / len(table)
         _require_categories(table, column, names, codes, listed)
-        common = sorted(np.flatnonzero(shares >= _COMMON), key=lambda i: (-shares[i], names[i].casefold()))
+        common = sorted(
+            np.flatnonzero(shares >= _COMMON), key=lambda i: (0 if in_order else -shares[i], names[i].casefold())
+        )
         if len(common) == 1 and shares[common[0]] > 1 - _COMMON:
             _warn_unused(table, column)
         # Where the common categories cover nearly everyone, the last follows from the others.

@@ -89,21 +89,21 @@ class Adversary(gym.Env[Observation, Array]):
         self.observation_space: Any = spaces.observation_space(problem, param_limits)
         self.episode_seed: int | None = None
         self._spec: EnvSpec | None = None
-        self._episodes: dict[int, Episode] = {}
+        self._known_episodes: dict[int, Episode] = {}
         self._comparators: dict[int, Comparator] = {}
         self._episode: Episode | None = None
-        self._latest: Episode | None = None
+        self._kept_episode: Episode | None = None
         self._t = self._row = self._stop = 0
         self._action_shape = (problem.dim,)
-        self._labels: Seen = {}
-        self._lock = Turns()
+        self._label_order: Seen = {}
+        self._turn_lock = Turns()
 
         users = {
             name for owner in type(self).__mro__ if not is_own(owner) for name in vars(owner) if owner is not gym.Env
         }
-        self._verified = bool(users & _DRAWING)
+        self._verifies_draws = bool(users & _DRAWING)
         # Only these adversaries can draw one round at a fair price, or see the play.
-        self._confirmed = self._verified and bool(users & {"round", "step"})
+        self._confirms_steps = self._verifies_draws and bool(users & {"round", "step"})
 
     def round(self, seed: int, t: int, rng: np.random.Generator) -> tuple[Any, Any]:
         """The parameters (p,) of the cost and (K, p) of the constraints in round `t`, counting from 0.
@@ -133,24 +133,26 @@ class Adversary(gym.Env[Observation, Array]):
     def episode(self, seed: int) -> Episode:
         """The rounds of a seed. What is known of recent ones is remembered, and the blocks of the latest."""
         seed = seed if self.seed_dependent else 0
-        with self._lock:
-            if seed not in self._episodes:
-                if len(self._episodes) >= _REMEMBERED_EPISODES:
-                    oldest = next(iter(self._episodes))
-                    del self._episodes[oldest]
+        with self._turn_lock:
+            if seed not in self._known_episodes:
+                if len(self._known_episodes) >= _REMEMBERED_EPISODES:
+                    oldest = next(iter(self._known_episodes))
+                    del self._known_episodes[oldest]
                     self._comparators.pop(oldest, None)
-                self._episodes[seed] = Episode(self, seed, self._verified, not self._episodes, self.hindsight_scales)
-            if self._latest and self._latest.seed != seed:
-                self._latest.release()
-            self._latest = self._episodes[seed]
-            return self._latest
+                self._known_episodes[seed] = Episode(
+                    self, seed, self._verifies_draws, not self._known_episodes, self.hindsight_scales
+                )
+            if self._kept_episode and self._kept_episode.seed != seed:
+                self._kept_episode.release()
+            self._kept_episode = self._known_episodes[seed]
+            return self._kept_episode
 
     def comparator(self, seed: int) -> Comparator:
         """The point that regret is measured against, solved once per episode."""
-        with self._lock:
+        with self._turn_lock:
             episode = self.episode(seed)
             if episode.seed not in self._comparators:
-                if self._verified:  # Later draws are held to these, even where a closed form needs none.
+                if self._verifies_draws:  # Later draws are held to these, even where a closed form needs none.
                     episode.block(0, keep=True)
                 found = self._closed_form(episode.seed) or solve(episode)
                 found.point.flags.writeable = False
@@ -185,24 +187,24 @@ class Adversary(gym.Env[Observation, Array]):
     ) -> tuple[Observation, dict[str, Any]]:
         """Start episode `seed`, or the next drawn one. Nothing is revealed yet: the observation is zeros."""
         seed = None if seed is None else checks.integer("seed", seed, 0)
-        with self._lock:
+        with self._turn_lock:
             super().reset(seed=seed)
             if seed is None:
                 seed = int(self.np_random.integers(FIRST_DRAWN_SEED, 2 * FIRST_DRAWN_SEED))
             self.tally = self.new_tally(seed)
             self.feasible = self.comparator(seed).feasible if self.score_regret else None
-            self._lock.start(interrupts=self._episode is not None and self._t < self.horizon)
+            self._turn_lock.start(interrupts=self._episode is not None and self._t < self.horizon)
             self.episode_seed, self._episode = seed, self.episode(seed)
             self._t = self._row = self._stop = 0
             return {"f": np.zeros(self.problem.f_shape), "g": np.zeros(self.problem.g_shape)}, self._info()
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play `action`, projected if it lies outside the domain, and reveal the round."""
-        with self._lock:
-            if self._row == self._stop or self._lock.displaced or self._confirmed:
+        with self._turn_lock:
+            if self._row == self._stop or self._turn_lock.displaced or self._confirms_steps:
                 self._prepare()
             if type(action) is not np.ndarray or action.dtype is not _FLOAT or not action.flags.c_contiguous:
-                action = checks.floats("action", by_label(self.problem, "action", action, self._labels))
+                action = checks.floats("action", by_label(self.problem, "action", action, self._label_order))
             row, f, g = self._row, self._f, self._g
             if action.shape != self._action_shape or not self._score(
                 self._formulas, self.tally, f, g, self._optima, row, action[None]
@@ -215,7 +217,7 @@ class Adversary(gym.Env[Observation, Array]):
 
     def _prepare(self) -> None:
         """Refuse a step that could not be scored, and load the coming round's block."""
-        self._lock.check()
+        self._turn_lock.check()
         if self._episode is None or self._t == self.horizon:
             state = "has not started" if self._episode is None else f"ended after {self.horizon} rounds"
             raise NotRunningError(f"the episode {state}: call reset() before step()")
@@ -227,7 +229,7 @@ class Adversary(gym.Env[Observation, Array]):
             self._formulas = self.problem.game.formulas()
             self._score = score_rounds.bind(self._formulas, self.tally, self._f, self._g, self._optima, 0, self._f)
             self._row, self._stop = row, len(block.f)
-        if self._confirmed:
+        if self._confirms_steps:
             self._episode.confirm(self._t, self._f[self._row], self._g[self._row])
 
     def _info(self) -> dict[str, Any]:

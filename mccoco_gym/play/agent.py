@@ -40,10 +40,10 @@ class Agent:
     benchmarks: ClassVar[tuple[str, ...]] = ("pointwise", "budget", "average")
     seed_dependent = True
     options: dict[str, Any]
-    _lock: Lock
+    _turn_lock: Lock
     """Held during `observe`, `save` and a whole `run`, so that threads take turns."""
     _label_order: Seen
-    _REBUILT: ClassVar[tuple[str, ...]] = ("_lock",)
+    _REBUILT: ClassVar[tuple[str, ...]] = ("_turn_lock",)
     """The attributes that a copy makes anew. Function pointers, for one, hold only in this process."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -55,7 +55,7 @@ class Agent:
 
     def __new__(cls, problem: Any = None, *values: Any, **options: Any) -> Self:
         self = super().__new__(cls)
-        self._lock, self._label_order = Lock(), {}
+        self._turn_lock, self._label_order = Lock(), {}
         self.options = dict(zip(checks.option_defaults(cls), values, strict=False)) | options
         return self
 
@@ -124,7 +124,7 @@ class Agent:
                 values[name].bit_generator.state = json.loads(value.item())
             elif name != CHECKSUMS:
                 values[name] = copy.copy(value) if value.ndim else value.item()
-        with self._lock:
+        with self._turn_lock:
             for name, value in values.items():
                 if isinstance(value, np.random.Generator):  # Other objects may hold the generator too.
                     getattr(self, name).bit_generator.state = value.bit_generator.state
@@ -138,7 +138,7 @@ class Agent:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent for `mc.load_agent`, atomically and without pickle."""
-        with self._lock:
+        with self._turn_lock:
             state = {name: array for name, array in self.state().items() if name != CHECKSUMS}
             if is_own(type(self).state):
                 self._require_whole(state)
@@ -188,7 +188,7 @@ def make_agent(id: str, problem: Any, /, **options: Any) -> Agent:
 def _locked(observe: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(observe)
     def locked(self: Agent, *args: Any, **kwargs: Any) -> None:
-        with self._lock:
+        with self._turn_lock:
             return observe(self, *args, **kwargs)
 
     return locked

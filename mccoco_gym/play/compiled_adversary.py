@@ -40,9 +40,9 @@ class CompiledAdversary(Adversary, ABC):
         if found is None or found[0] != seed:
             draws = Draws(seed)
             key, script = draws.key(), self.script(draws)
-            if self._verified:
+            if self._verifies_draws:
                 check_record(script, "script", "draw")
-            entry = _draw.bind(script, np.empty((0, 0)), np.empty((0, 0, 0)), 0, 0, guarded=self._verified)
+            entry = _draw.bind(script, np.empty((0, 0)), np.empty((0, 0, 0)), 0, 0, guarded=self._verifies_draws)
             found = self._scripted = seed, script, key, entry
         return found
 
@@ -53,7 +53,7 @@ class CompiledAdversary(Adversary, ABC):
     def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
         _, script, key, draw = self._prepared(seed)
         f, g = (np.empty((stop - start, *self.problem.f_shape)), np.empty((stop - start, *self.problem.g_shape)))
-        if self._verified:  # An entry that a user's script does not write is then refused.
+        if self._verifies_draws:  # An entry that a user's script does not write is then refused.
             f[:] = g[:] = np.nan
         draw(script, f, g, start, key)
         return f, g

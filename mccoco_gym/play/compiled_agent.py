@@ -98,16 +98,27 @@ class CompiledAgent(Agent, ABC):
 
     needs_horizon = False
     rule: Any
-    _REBUILT = ("rule", "_lock", "_scales", "_setup", "_entry", "_own", "_shapes", "_start", "_end", "_chunk")
+    _REBUILT = (
+        "rule",
+        "_turn_lock",
+        "_running_scales",
+        "_setup",
+        "_entry",
+        "_own_rule",
+        "_shapes",
+        "_start",
+        "_end",
+        "_chunk",
+    )
 
     @abstractmethod
     def build(self, problem: Problem, horizon: int) -> Rule:
         """The rule before its first round."""
 
     def reset(self, seed: int | None = None) -> None:
-        with self._lock:
+        with self._turn_lock:
             self.seed = 0 if seed is None else checks.integer("seed", seed, 0)
-            self.rounds, self._scales = 0, Scales.start(self.problem)
+            self.rounds, self._running_scales = 0, Scales.start(self.problem)
             self._label_order = {}
             self._begin()
 
@@ -120,24 +131,24 @@ class CompiledAgent(Agent, ABC):
                 self._start, horizon = self._start + horizon, 2 * horizon
             self._end = self._start + horizon
         self.rule = rule = self.build(problem, horizon)
-        self._own, self._shapes, self._chunk = is_own(type(rule)), (problem.f_shape, problem.g_shape), 8
-        if not self._own:
+        self._own_rule, self._shapes, self._chunk = is_own(type(rule)), (problem.f_shape, problem.g_shape), 8
+        if not self._own_rule:
             _check_rule(rule, problem)
-        scaled: Any = _Rescaled(rule.x, rule, self._scales) if hasattr(rule, "rescale") else rule
+        scaled: Any = _Rescaled(rule.x, rule, self._running_scales) if hasattr(rule, "rescale") else rule
         played, scratch = np.zeros(problem.dim), np.zeros(problem.n_constraints)
         self._setup = _Setup(problem.game._replace(played=read_only(played)), problem.validity, scaled, played, scratch)
-        self._entry = _play.bind(self._setup, *_NO_ROUNDS, 0, _NO_ACTIONS, False, guarded=not self._own)
+        self._entry = _play.bind(self._setup, *_NO_ROUNDS, 0, _NO_ACTIONS, False, guarded=not self._own_rule)
 
     def act(self) -> Array:
         action: Array = self.rule.x.copy()
         return action
 
     def observe(self, obs: Mapping[str, Any]) -> None:
-        with self._lock:
+        with self._turn_lock:
             f, g = (obs.get("f"), obs.get("g")) if type(obs) is dict and len(obs) == 2 else (None, None)
             # These tests are written out, since calls would cost as much as the rule.
             if (
-                self._own
+                self._own_rule
                 and type(f) is type(g) is np.ndarray
                 and f.dtype is g.dtype is _FLOAT
                 and (f.shape, g.shape) == self._shapes
@@ -156,7 +167,7 @@ class CompiledAgent(Agent, ABC):
         labels, setup, own_point = dict(self._label_order), self._setup, self.act()
         f, g, action = read_obs(self.problem, self.rounds, obs, labels)
         setup.played[:] = own_point if action is None else action
-        if not self._own:  # A user's rule books the round against `x`.
+        if not self._own_rule:  # A user's rule books the round against `x`.
             self.rule.x[:] = setup.played
         if not self._entry(setup, read_only(f[None]), read_only(g[None]), self.rounds - self._start, _NO_ACTIONS, True):
             self.rule.x[:] = own_point
@@ -165,7 +176,7 @@ class CompiledAgent(Agent, ABC):
 
     def play(self, block: Block, actions: Array) -> None:
         """`act` into each row of `actions` and `observe`, over a block that has been checked."""
-        done, (_, f, g) = 0, block if self._own else read_only(block)
+        done, (_, f, g) = 0, block if self._own_rule else read_only(block)
         while done < len(actions):
             count = min(self._chunk, len(actions) - done, self._end - self.rounds)
             rows, began = slice(done, done + count), time.perf_counter()
@@ -178,28 +189,28 @@ class CompiledAgent(Agent, ABC):
 
     def in_problem_scale(self, values: Array) -> Array:
         """Per-constraint values under the running scales, as they are under the problem's. For `diagnostics`."""
-        inverse = self._scales.inverse[1:]
-        return values / np.where(inverse > 0, inverse, 1.0) if self._scales.of_g else values.copy()
+        inverse = self._running_scales.inverse[1:]
+        return values / np.where(inverse > 0, inverse, 1.0) if self._running_scales.of_g else values.copy()
 
     def _arrays(self) -> dict[str, Any]:
-        running = hasattr(self.rule, "rescale") and (self._scales.of_f or self._scales.of_g)
-        return dict([*state_of("rule", self.rule), *state_of("scales", self._scales if running else None)])
+        running = hasattr(self.rule, "rescale") and (self._running_scales.of_f or self._running_scales.of_g)
+        return dict([*state_of("rule", self.rule), *state_of("scales", self._running_scales if running else None)])
 
     def state(self) -> dict[str, Any]:
-        with self._lock:
+        with self._turn_lock:
             arrays = {name: array.copy() for name, array in self._arrays().items()}
             counts = {"rounds": np.array(self.rounds), "seed": np.array(self.seed)}
         return arrays | counts | {CHECKSUMS: checksums(self.problem)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """As `Agent.restore`. A built-in rule remembers its use and not its room, so the budgets may have changed."""
-        with self._lock:
+        with self._turn_lock:
             before = dict(vars(self))
             try:
                 self.rounds, self.seed = int(state["rounds"]), int(state["seed"])
-                self._scales = Scales.start(self.problem)
+                self._running_scales = Scales.start(self.problem)
                 self._begin()
-                self._require_same_problem(state, ["budgets"] if self._own else [])
+                self._require_same_problem(state, ["budgets"] if self._own_rule else [])
                 for name, array in self._arrays().items():
                     if np.shape(state[name]) != array.shape:
                         raise ValueError(f"{name} must have shape {array.shape}, not {np.shape(state[name])}")
@@ -211,7 +222,7 @@ class CompiledAgent(Agent, ABC):
                 raise
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        with self._lock:
+        with self._turn_lock:
             kept = {key: value for key, value in vars(self).items() if key not in self._REBUILT}
             return kept, CompiledAgent.state(self)
 

@@ -78,7 +78,7 @@ def run_many(
         size = base.horizon * base.problem.dim
         checks.integer("with record_actions, horizon times dimension", size, 1, checks.MAX_NUMBERS)
     with contextlib.ExitStack() as turns:  # Threads that share an env or an agent take turns.
-        for lock in (base._lock, *(agent._lock for agent in sorted(agents, key=id))):
+        for lock in (base._turn_lock, *(agent._turn_lock for agent in sorted(agents, key=id))):
             turns.enter_context(lock)
         return _play(env, base, agents, seed, record_actions, progress)
 

@@ -93,7 +93,7 @@ class ModelAgent(Agent):
         return self._decide()[0].copy()
 
     def observe(self, obs: Mapping[str, Any]) -> None:
-        with self._lock:
+        with self._turn_lock:
             labels = dict(self._label_order)
             f, g, action = read_obs(self.problem, self.rounds, obs, labels)
             check_rounds(self.problem, self.rounds, f[None], g[None])

@@ -103,7 +103,7 @@ class Policy(CompiledAgent):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """As `Agent.restore`. The weights are those of the state, also after a restart, whatever the file holds now."""
-        with self._lock:
+        with self._turn_lock:
             super().restore(state)
             hidden, output, squash = self.rule.hidden, self.rule.output, "tanh" if self.rule.tanh[0] else "clip"
             self.trained = dataclasses.replace(self.trained, hidden=hidden.copy(), output=output.copy(), squash=squash)

@@ -79,8 +79,7 @@ def test_every_agent_acts_the_same(envs):
         runs = [mc.run(env, mc.make_agent(id, env, **options), 0, record_actions=True) for env in envs]
         played, changed, converted = (run.actions for run in runs)
         np.testing.assert_array_equal(changed[: SAME + 1], played[: SAME + 1], id)
-        if (id, envs[0].problem.benchmark) != ("mc3", "budget"):  # Its rate comes from the budgets in the user's units.
-            np.testing.assert_allclose(converted, played, atol=1e-7, err_msg=id)
+        np.testing.assert_allclose(converted, played, atol=1e-7, err_msg=id)
         if not np.array_equal(changed, played):
             moved.add(id)
     assert {"auto", "policy"} <= moved
