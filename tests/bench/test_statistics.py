@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import mccoco_gym as mc
 from mccoco_gym.bench.report.samples import frontier, samples
-from mccoco_gym.bench.statistics import bootstrap_band, bootstrap_interval, loglog_slope, paired_difference
+from mccoco_gym.bench.statistics import bootstrap_interval, loglog_slope, margin, paired_difference
 
 
 def run(agent="a", seed=0, regret=0.0, ccv=1.0, horizon=100, **rest):
@@ -25,19 +25,18 @@ def failure(agent="a", seed=0, **rest):
     return run(agent, seed, math.nan, math.nan, status="failed", feasible=None, **rest)
 
 
-def test_many_seeds_give_scipys_percentile_interval():
-    values = np.random.default_rng(0).exponential(size=1500)
-    theirs = scipy.stats.bootstrap([values], np.mean, method="percentile", n_resamples=4000, rng=1).confidence_interval
-    ours = bootstrap_interval(values)
-    assert (ours.low, ours.high) == pytest.approx(theirs, abs=0.05 * (theirs.high - theirs.low))
-    assert (ours.value, ours.n) == (values.mean(), 1500)
+def test_an_interval_is_the_one_from_a_printed_table_of_students_law():
+    """The 97.5% point with 4 degrees of freedom is 2.776, and the standard error is the root of 2.5 / 5."""
+    reach = 2.776 * math.sqrt(0.5)
+    assert bootstrap_interval([1, 2, 3, 4, 5]) == pytest.approx((3, 3 - reach, 3 + reach, 5), abs=1e-3)
 
 
-@pytest.mark.parametrize("seeds", [2, 3, 5, 20])
-@pytest.mark.parametrize(("law", "least"), [("normal", 0.92), ("exponential", 0.87)])
-def test_intervals_cover_the_true_mean_even_with_few_seeds(seeds, law, least):
-    _, low, high = bootstrap_band(getattr(np.random.default_rng(seeds), law)(1.0, size=(seeds, 1000)))
-    assert least < np.mean((low <= 1) & (high >= 1)) < 0.975
+@pytest.mark.parametrize(("seeds", "skewed"), [(2, 0.91), (3, 0.88), (5, 0.88), (10, 0.90), (20, 0.92)])
+def test_intervals_cover_the_true_mean_as_often_as_the_manual_says(seeds, skewed):
+    rng = np.random.default_rng(seeds)
+    for law, share in ((rng.normal, 0.95), (rng.exponential, skewed)):
+        samples = law(1.0, size=(seeds, 100_000))
+        assert np.mean(abs(samples.mean(axis=0) - 1) <= margin(samples)) == pytest.approx(share, abs=0.008)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -60,17 +59,36 @@ def test_pairing_finds_a_difference_that_the_episodes_spread_hides():
     second = rng.normal(0, 100, 20)
     first = second + rng.normal(1, 0.5, 20)
     difference, theirs = paired_difference(first, second), scipy.stats.ttest_rel(first, second).confidence_interval()
-    assert (difference.low, difference.high) == pytest.approx(theirs, abs=0.03)
+    assert (difference.low, difference.high) == pytest.approx(theirs)
     assert (difference.sign, paired_difference(second, first).sign) == (1, -1)
     assert bootstrap_interval(first).low < bootstrap_interval(second).high
 
 
-def test_a_slope_is_the_least_squares_one_and_its_interval_covers_the_truth():
-    rng, sizes = np.random.default_rng(0), np.array([100, 300, 1000, 8000])
-    draws = sizes**0.7 * rng.uniform(0.5, 1.5, (150, 8, 1)) * rng.uniform(0.8, 1.2, (150, 8, 4))
-    slopes = [loglog_slope(sizes, values) for values in draws]
-    assert slopes[0].value == pytest.approx(scipy.stats.linregress(np.log(sizes), np.log(draws[0].mean(0))).slope)
-    assert 0.88 < np.mean([slope.low <= 0.7 <= slope.high for slope in slopes]) < 0.99
+SIZES = np.array([100, 300, 1000, 8000])
+
+
+def growing(*shape):
+    """Scores whose mean grows as the size to the power 0.7, with noise for each seed and for each run."""
+    rng = np.random.default_rng(0)
+    return SIZES**0.7 * rng.uniform(0.5, 1.5, (*shape, 1)) * rng.lognormal(0, 0.3, (*shape, len(SIZES)))
+
+
+@pytest.mark.parametrize("seeds", [3, 10])
+def test_the_interval_of_a_slope_covers_the_truth(seeds):
+    slopes = [loglog_slope(SIZES, values) for values in growing(1500, seeds)]
+    assert np.mean([slope.low <= 0.7 <= slope.high for slope in slopes]) == pytest.approx(0.95, abs=0.02)
+
+
+def test_with_many_seeds_a_slope_has_the_bootstraps_interval():
+    values = growing(200)
+
+    def fitted(seeds):
+        return np.polyfit(np.log(SIZES), np.log(values[seeds].mean(axis=0)), 1)[0]
+
+    theirs = scipy.stats.bootstrap([np.arange(200)], fitted, n_resamples=3000, rng=1).confidence_interval
+    ours = loglog_slope(SIZES, values)
+    assert ours.value == pytest.approx(fitted(np.arange(200)))
+    assert (ours.low, ours.high) == pytest.approx(theirs, abs=0.05 * (theirs.high - theirs.low))
 
 
 def test_a_slope_needs_means_above_zero():

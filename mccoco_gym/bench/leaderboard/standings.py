@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mccoco_gym.bench.leaderboard.trials import PUBLISHED
-from mccoco_gym.bench.statistics import Estimate, bootstrap_interval, loglog_slope
+from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval
 from mccoco_gym.bench.suite import Case
 from mccoco_gym.checks import Array
 from mccoco_gym.game.problem import BENCHMARKS
@@ -65,7 +65,7 @@ class Cell:
         return float(self.parts[:, 1].mean())
 
     def estimate(self) -> Estimate:
-        return bootstrap_interval(self.scores, seed_dependent=self.seed_dependent)
+        return mean_interval(self.scores, seed_dependent=self.seed_dependent)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from mccoco_gym.bench.paper.verdicts import (
     trend,
 )
 from mccoco_gym.bench.report.samples import Sample, Series
-from mccoco_gym.bench.statistics import bootstrap_interval
+from mccoco_gym.bench.statistics import mean_interval
 
 _WITNESS = (
     "The adversary has one expert, the witness, who never violates and costs 0.75. As the paper prints it there is "
@@ -124,9 +124,7 @@ def figure_2(found: list[Sample]) -> Finding:
         figure, (left, right) = panels("Figure 2: scaling in T, at K = 10", 2)
         looks, handles = marked_styles({f"mc1, β = {beta}": "mc1" for beta in lines}), {}
         for (label, look), (beta, each) in zip(looks.items(), lines.items(), strict=True):
-            draw_means(
-                left, each.sizes, [bootstrap_interval(abs(one)) for one in seeds_of(each.samples, "regret")], look
-            )
+            draw_means(left, each.sizes, [mean_interval(abs(one)) for one in seeds_of(each.samples, "regret")], look)
             means = [sample.mean("max_ccv") for sample in each.samples]
             handles[label] = draw_means(right, each.sizes, means, look)
             rate = draw_rate(right, each.sizes, np.power(each.sizes, 1 - beta), means[0].value)
@@ -167,7 +165,7 @@ def figure_3(found: list[Sample]) -> Finding:
         figure, row = panels("Figure 3: CCV by constraint under priorities, at β = 0.9", 3)
         stated = [(range(5), [970] * 5), ([1], [2.26 * geometric[0]]), (range(5), [1026] * 4 + [1208])]
         for axes, sample, (places, values) in zip(row, ours, stated, strict=True):
-            means = [bootstrap_interval(column) for column in sample.values("ccv").T]
+            means = [mean_interval(column) for column in sample.values("ccv").T]
             bars = axes.bar(range(5), [mean.value for mean in means], yerr=reach(means), color=colour("mc1"), alpha=0.6)
             axes.set_xticks(range(5), [f"{each:g}" for each in json.loads(sample.fact("options"))["priorities"]])
             axes.set(
@@ -188,10 +186,10 @@ def figure_3(found: list[Sample]) -> Finding:
 def figure_4(by_beta: list[Sample], by_count: list[Sample]) -> Finding:
     betas = {json.loads(sample.fact("options"))["beta"]: sample for sample in by_beta}
     ordered, counted = [betas[beta] for beta in sorted(betas)], along("n_constraints", pick(by_count))
-    sizes = [bootstrap_interval(abs(values)) for values in seeds_of(ordered, "regret")]
+    sizes = [mean_interval(abs(values)) for values in seeds_of(ordered, "regret")]
     totals = [sample.mean("total_ccv") for sample in ordered]
     products = [
-        bootstrap_interval(abs(each.values("regret")) * each.values("total_ccv") / (count * each.fact("horizon")))
+        mean_interval(abs(each.values("regret")) * each.values("total_ccv") / (count * each.fact("horizon")))
         for count, each in zip(counted.sizes, counted.samples, strict=True)
     ]
     every_other = slice(None, None, 2)

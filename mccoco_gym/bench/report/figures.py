@@ -14,7 +14,7 @@ from mccoco_gym.bench.display.drawing import add_legend, draw_means, fit_scale, 
 from mccoco_gym.bench.display.palette import fitted_apart
 from mccoco_gym.bench.report import tables as words
 from mccoco_gym.bench.report.samples import SIZES, Sample, Series, frontier
-from mccoco_gym.bench.statistics import bootstrap_band
+from mccoco_gym.bench.statistics import margin
 
 Looks: TypeAlias = Mapping[str, Mapping[str, Any]]
 MOST_CONSTRAINTS = 40
@@ -41,7 +41,8 @@ def curves_figure(group: list[Sample], curves: pd.DataFrame, looks: Looks) -> Fi
             rounds = min(stored["rounds"], key=lambda each: each[-1])  # A wrapper can end some episodes early.
             values = np.array([np.interp(rounds, *run) for run in zip(stored["rounds"], stored[score], strict=True)])
             values = sample.without_rounding(score, values)
-            mean, low, high = bootstrap_band(values)
+            mean, half_width = values.mean(axis=0), margin(values)
+            low, high = mean - half_width, mean + half_width
             spaced = (0.3 * (i + 1) / len(group), 0.3)
             [handles[sample.marked]] = axes.plot(rounds, mean, markevery=spaced, markersize=5, **look)
             if len(values) > 1:

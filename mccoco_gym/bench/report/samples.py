@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mccoco_gym.bench.statistics import Estimate, bootstrap_interval, loglog_slope, paired_difference
+from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval, paired_difference
 from mccoco_gym.checks import Array
 
 SIZES = {"horizon": "T", "n_constraints": "K"}
@@ -78,7 +78,7 @@ class Sample:
         return np.where(abs(values) <= ROUNDING * self.fact("horizon") * scale, 0.0, values)
 
     def mean(self, score: str) -> Estimate:
-        estimate = bootstrap_interval(self.values(score))
+        estimate = mean_interval(self.values(score))
         return estimate._replace(low=max(estimate.low, 0.0)) if score in _NEVER_NEGATIVE else estimate
 
     def against_bound(self, score: str) -> tuple[float, float] | None:
@@ -100,7 +100,7 @@ class Sample:
         """The mean difference on the seeds that both finished."""
         seeds = shared_seeds([self, other])
         if not seeds:
-            return Estimate(np.nan, np.nan, np.nan, 0)
+            return Estimate(np.nan, n=0)
         mine, theirs = self.values(score, seeds), other.values(score, seeds)
         return paired_difference(mine, np.where(self.without_rounding(score, mine - theirs) == 0, mine, theirs))
 
@@ -130,7 +130,7 @@ class Series:
         """The log-log slope of `sign` times the mean, on the seeds that finished at every size."""
         seeds = shared_seeds(self.samples)
         if not seeds:
-            return Estimate(np.nan, np.nan, np.nan, 0)
+            return Estimate(np.nan, n=0)
         return loglog_slope(self.sizes, sign * np.column_stack([each.values(score, seeds) for each in self.samples]))
 
 
