@@ -3,7 +3,6 @@
 import hashlib
 import json
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -51,8 +50,7 @@ def test_every_simple_baseline_is_registered():
 
 def score(case, options, seed, id, **settings):
     env = mc.make_env(case.id, **options)
-    result, problem = mc.run(env, mc.make_agent(id, env, **settings), seed), env.unwrapped.problem
-    return 1 + max(result.regret, 0) / problem.f_scale + np.max(result.excess / problem.g_scale)
+    return mc.run(env, mc.make_agent(id, env, **settings), seed).score
 
 
 def test_scores_and_tuning_equal_direct_runs(tmp_path):
@@ -80,7 +78,7 @@ def test_scores_and_tuning_equal_direct_runs(tmp_path):
 
 
 def test_the_command_reports_an_agent_that_fails(tmp_path):
-    words = "leaderboard --scenario lipschitz --against mc3 --seeds 1 --jobs 1 --agent tests.test_leaderboard:Broken"
+    words = f"leaderboard --scenario lipschitz --against mc3 --seeds 1 --jobs 1 --agent {__name__}:Broken"
     result = CliRunner().invoke(app, [*words.split(), "--out", str(tmp_path)])
     assert result.exit_code == 1
     assert "| mc3 |" in result.stdout

@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 import mccoco_gym as mc
 from mccoco_gym.bench.display import palette
-from mccoco_gym.bench.display.page import Plot, Section, Table, write_page
+from mccoco_gym.bench.display.page import Plot, Section, write_page
+from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.report import figures as report_figures
 from mccoco_gym.bench.report import tables as report_tables
 from mccoco_gym.bench.report import writing as reporting
@@ -240,7 +241,7 @@ def test_a_browser_shows_the_page_alone_with_every_figure(page, tmp_path):
 def test_curves_and_frontier_draw_the_stored_means(folder):
     results = mc.load_results(folder).query("env_label == 'grown(horizon=30)' and status == 'ok'")
     group, means = samples(results), results.groupby("agent_label", sort=False)[["max_ccv", "regret"]].mean()
-    looks = palette.marked_styles({sample.agent: sample.agent_id for sample in group})
+    looks = palette.styles({sample.agent: sample.agent_id for sample in group})
     regret, ccv = report_figures.curves_figure(group, mc.load_curves(folder).set_index("key"), looks).axes
     for axes, score in ((regret, "regret"), (ccv, "max_ccv")):
         assert [line.get_ydata()[-1] for line in axes.lines[::2]] == pytest.approx(means[score].tolist())
@@ -322,6 +323,6 @@ def test_letters_that_the_font_lacks_give_one_warning(tmp_path):
 
 def test_an_agent_keeps_its_colour_and_no_two_look_alike():
     agents = {f"mc1(beta={i})": "mc1" for i in range(30)} | {"renamed": "recoo"}
-    looks = palette.marked_styles(agents)
-    assert looks["renamed"]["color"] == palette.marked_styles({"recoo": "recoo"})["recoo"]["color"]
+    looks = palette.styles(agents)
+    assert looks["renamed"]["color"] == palette.styles({"recoo": "recoo"})["recoo"]["color"]
     assert len({(look["color"], look["marker"], look["fillstyle"]) for look in looks.values()}) == len(agents)

@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from mccoco_gym import checks
+from mccoco_gym.bench.compare.table import table
 from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.play.agent import Agent, make_agent
 from mccoco_gym.play.runner import run_many, seed_matters
@@ -54,15 +55,13 @@ class Comparison:
 
     def table(self) -> str:
         """Regret beside violation, with spread and bounds."""
-        from mccoco_gym.bench.compare.table import table
-
-        return table(self)
+        return table(self.title, self.problem, self.agents, self.groups())
 
     def plot(self, path: str | Path) -> None:
         """Draw regret and violation over time, to a .png, .pdf or .svg file."""
-        from mccoco_gym.bench.compare.plot import figure
+        from mccoco_gym.bench.compare.plot import figure  # Matplotlib is slow to import.
 
-        figure(self).savefig(path, dpi=150)
+        figure(self.title, self.problem.benchmark, self.groups()).savefig(path, dpi=150)
 
     def __str__(self) -> str:
         return self.table()

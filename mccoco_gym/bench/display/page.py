@@ -14,7 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from mccoco_gym import __version__
-from mccoco_gym.bench.display.tables import Table as Table
+from mccoco_gym.bench.display.tables import Table
 
 PAGE = "report.html"
 _DPI = 150

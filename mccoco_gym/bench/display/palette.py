@@ -47,16 +47,7 @@ def colour(label: str) -> str:
     return _COLOURS[_PLACES.get(id, zlib.crc32(id.encode()) % len(_COLOURS))]
 
 
-def styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Line styles by label. Those that share a colour get different dashes."""
-    looks: dict[str, dict[str, Any]] = {}
-    for label in labels:
-        taken = sum(look["color"] == colour(label) for look in looks.values())
-        looks[label] = {"color": colour(label), "linestyle": _DASHES[taken % len(_DASHES)]}
-    return looks
-
-
-def marked_styles(agents: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+def styles(agents: Mapping[str, str]) -> dict[str, dict[str, Any]]:
     """Line styles for a mapping from labels to agent ids. Markers differ too, so none rests on colour alone."""
     looks: dict[str, dict[str, Any]] = {}
     for i, (label, id) in enumerate(agents.items()):
@@ -89,12 +80,3 @@ def fitted_apart(labels: Iterable[str], width: int = 44, lines: int = 3) -> list
             short = textwrap.fill(text[:third] + "…" * (start > third) + text[start:stop] + "…", width)
         shown.append(short)
     return shown if len(set(shown)) == len(shown) else [f"{short} #{i}" for i, short in enumerate(shown, 1)]
-
-
-def legend(figure: Any, handles: Mapping[str, Any]) -> None:
-    """A legend to the right of the figure, whose labels stay text."""
-    made = figure.legend(
-        handles.values(), [" "] * len(handles), loc="outside right center", frameon=False, handlelength=3
-    )
-    for text, label in zip(made.get_texts(), fitted_apart(handles), strict=True):
-        text.set(text=label, parse_math=False)

@@ -1,11 +1,8 @@
-"""Tables of plain text, written as Markdown or LaTeX in which every cell stays text."""
+"""Tables of plain text, written for a terminal, or as Markdown or LaTeX in which every cell stays text."""
 
-import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-
-from mccoco_gym.bench.compare.table import figure_text
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -32,23 +29,6 @@ def latex_text(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", one_line(text).translate(_LATEX))
 
 
-def interval_text(value: float, low: float = math.nan, high: float = math.nan) -> str:
-    """A value with its interval, all rounded to two digits of the interval's half-width.
-
-    >>> interval_text(6676.54, 6640.2, 6713.9), interval_text(0.93172, 0.9291, 0.9342), interval_text(2 / 3)
-    ('6,677 (6,640 to 6,714)', '0.9317 (0.9291 to 0.9342)', '0.6667')
-    """
-    if not math.isfinite(value + low + high):
-        return figure_text(value)
-    size = max(abs(low), abs(high))
-    if high - low <= 1e-9 * size or not 1e-4 <= size < 1e12:
-        texts = [figure_text(number) for number in (value, low, high)]
-    else:
-        places = max(min(1 - math.floor(math.log10((high - low) / 2)), 4 - math.floor(math.log10(size))), 0)
-        texts = [f"{number:z,.{places}f}" for number in (value, low, high)]
-    return "{} ({} to {})".format(*texts)
-
-
 @dataclass(frozen=True)
 class Table:
     """Rows of plain text by heading; a row that lacks a heading shows "-".
@@ -57,6 +37,7 @@ class Table:
         name: What its files are called.
         caption: Goes wherever the table goes, so it holds all that a reader must know.
         left: The headings of the columns of words. The first is always one; the others are numbers.
+        last: Headings that come after all others, if any row has them.
 
     >>> print(Table("scores", "Scores.", [{"agent": "a|b", "regret": "-1"}]).markdown(), end="")
     Scores.
@@ -70,10 +51,12 @@ class Table:
     caption: str
     rows: Sequence[Mapping[str, str]]
     left: Collection[str] = ()
+    last: Collection[str] = ()
 
     @property
     def headings(self) -> list[str]:
-        return list(dict.fromkeys(heading for row in self.rows for heading in row))
+        found = dict.fromkeys(heading for row in self.rows for heading in row)
+        return [each for each in found if each not in self.last] + [each for each in self.last if each in found]
 
     @property
     def cells(self) -> list[list[str]]:
@@ -84,6 +67,14 @@ class Table:
     def numeric(self) -> list[bool]:
         """Whether each column holds numbers."""
         return [i > 0 and heading not in self.left for i, heading in enumerate(self.headings)]
+
+    def text(self) -> str:
+        """Aligned columns under the caption."""
+        lines = [self.headings, *self.cells]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+        rows = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines]
+        return "\n".join([self.caption, *rows]).lstrip("\n")
 
     def markdown(self) -> str:
         head, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in [self.headings, *self.cells])

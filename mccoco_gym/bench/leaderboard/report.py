@@ -9,8 +9,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from mccoco_gym.bench import suite
+from mccoco_gym.bench.display.drawing import draw_heat_map, panels
+from mccoco_gym.bench.display.numbers import score_text
 from mccoco_gym.bench.display.page import Details, Notice, Part, Plot, Section, write_page
-from mccoco_gym.bench.display.palette import fitted
 from mccoco_gym.bench.display.tables import markdown_text
 from mccoco_gym.bench.leaderboard import tables
 from mccoco_gym.bench.leaderboard.standings import GROUPS, INFEASIBLE, Standings, summarise
@@ -58,7 +59,7 @@ def _sections(standings: Standings) -> Iterator[Section]:
             yield Section(title, [tables.ranking(standings, group)])
     if standings.profile():
         caption = "Each entry's score over the rival's, on the feasible cases of each challenge that it played."
-        yield Section("Challenges", [Plot("profile", caption, _heat_map(standings)), tables.profile(standings)])
+        yield Section("Challenges", [Plot("profile", caption, lambda: _heat_map(standings)), tables.profile(standings)])
     for entry in standings.challengers:
         yield Section(f"{entry}, case by case", [tables.duels(standings, entry), tables.growth(standings, entry)])
     contests = standings.contests()
@@ -75,20 +76,14 @@ def _heat_map(standings: Standings) -> Figure:
     profile = standings.profile()
     feasible = [contest for contest in standings.contests() if contest.group != INFEASIBLE]
     entries = [each.entry for each in summarise(feasible)]
-    ratios = np.full((len(entries), len(profile)), math.nan)
-    figure = Figure(figsize=(3.5 + len(profile), 1.2 + 0.28 * len(entries)), layout="constrained")
-    axes = figure.subplots()
+    ratios, texts = np.full((len(entries), len(profile)), math.nan), {}
     for column, contests in enumerate(profile.values()):
         for each in summarise(contests):
-            if not math.isnan(ratio := each.over_rival):
-                row = entries.index(each.entry)
-                ratios[row, column], text = ratio, f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}"
-                colour = "black" if abs(math.log(ratio, _SATURATED)) < 0.6 else "white"
-                axes.text(column, row, text + "†" * (each.rank is None), ha="center", va="center", size=9, c=colour)
-    axes.imshow(ratios, cmap="RdBu_r", norm=LogNorm(1 / _SATURATED, _SATURATED), aspect="auto")
+            if not math.isnan(each.over_rival):
+                place = entries.index(each.entry), column
+                ratios[place], texts[place] = each.over_rival, score_text(each.over_rival) + ("" if each.rank else "†")
+    footnote = "Lower is better. † fits only some of the cases."
+    figure, [axes] = panels("Score over the rival's", 1, 1.4 + 0.28 * len(entries), footnote)
+    draw_heat_map(axes, ratios, entries, texts, cmap="RdBu_r", norm=LogNorm(1 / _SATURATED, _SATURATED))
     axes.set_xticks(range(len(profile)), [name.replace(" ", "\n") for name in profile], size=9)
-    axes.set_yticks(range(len(entries)), [fitted(entry, 36, 1) for entry in entries], size=9, parse_math=False)
-    axes.tick_params(length=0, labeltop=True, labelbottom=False)
-    axes.spines[:].set_visible(False)
-    figure.supxlabel("Score over the rival's; lower is better. † fits only some of the cases.", size=9)
     return figure

@@ -1,57 +1,53 @@
 """The leaderboard's tables. A score is never shown without its two parts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
-from mccoco_gym.bench.display.tables import Table, interval_text
+from mccoco_gym.bench.display.numbers import fixed_text, interval_text, score_text
+from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.leaderboard.standings import GROUPS, INFEASIBLE, Cell, Contest, Standings, Summary, summarise
 from mccoco_gym.bench.leaderboard.targets import targets
 
 SCORE = "Score = 1 + max(regret, 0) / f_scale + the largest excess / g_scale; lower is better."
 _MARK = "The sign * marks a rule that ignores the benchmark."
 _MEANS = "Means over cases are geometric, so the parts do not add up."
-
-
-def _number(value: float) -> str:
-    """Three significant digits, and no more than two decimals."""
-    if math.isnan(value):
-        return "-"
-    return f"{value:z,.{0 if abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2}f}"
+_BEST = {"the rival of each case": attrgetter("rival"), "the best tuned of each case": attrgetter("best_tuned")}
 
 
 def _with_parts(scored: Cell | Summary) -> str:
     mark = " *" * scored.ignores_benchmark
-    return f"{_number(scored.score)} ({_number(scored.regret)}, {_number(scored.excess)}){mark}"
+    return f"{score_text(scored.score)} ({score_text(scored.regret)}, {score_text(scored.excess)}){mark}"
+
+
+def _side_by_side(columns: Mapping[str, tuple[int, list[Summary]]]) -> dict[str, dict[str, str]]:
+    """By entry, a row with a column for each set of contests, which is given by their number and their ranking."""
+    rows: dict[str, dict[str, str]] = {}
+    for heading, (count, summaries) in columns.items():
+        for each in summaries:
+            row = rows.setdefault(each.entry, {"agent": each.entry} | dict.fromkeys(columns, "-"))
+            row[heading] = _with_parts(each) + ("" if each.played == count else f", on {each.played}")
+    return rows
 
 
 def headline(standings: Standings) -> Table:
     """Every entry in every group, with the best published agent of each case as a row of its own."""
-    names = dict.fromkeys([*standings.challengers, "the rival of each case"])
-    rows: dict[str, dict[str, str]] = {name: {} for name in names}
+    columns = {}
     for group in GROUPS:
-        if not (contests := standings.contests(group)):
-            continue
-        heading, ranking = f"{group} ({len(contests)} cases)", summarise(contests)
-        for name, best in (
-            ("the rival of each case", [contest.rival for contest in contests]),
-            ("the best tuned of each case", [contest.best_tuned for contest in contests]),
-        ):
-            ranking += summarise([Contest(cell.case, group, {name: cell}) for cell in best if cell])
-        tuned = {cell.entry for cell in standings.cells if cell.tuned}
-        for each in ranking:
-            if each.entry not in tuned:
-                share = f", on {each.played}" * (each.played < len(contests))
-                rows.setdefault(each.entry, {})[heading] = _with_parts(each) + share
-    order = sorted(rows, key=lambda name: (name not in standings.challengers, not name.endswith(" of each case")))
+        if contests := standings.contests(group):
+            summaries = summarise(contests)
+            for name, best in _BEST.items():
+                summaries += summarise(
+                    [Contest(cell.case, group, {name: cell}) for cell in map(best, contests) if cell]
+                )
+            columns[f"{group} ({len(contests)} cases)"] = len(contests), summaries
+    rows, tuned = _side_by_side(columns), {cell.entry for cell in standings.cells if cell.tuned}
+    order = [name for name in dict.fromkeys([*standings.challengers, *_BEST, *rows]) if name in rows.keys() - tuned]
     caption = (
         f"Score (regret part, excess part). {SCORE} {_MEANS} A case's rival is its best published agent at its "
         f'defaults. "On n": the agent fits only n of the cases, so its mean is not comparable. {_MARK}'
     )
-    headings = dict.fromkeys(
-        heading for group in GROUPS for row in rows.values() for heading in row if group in heading
-    )
-    shown = [{"agent": name} | {each: rows[name].get(each, "-") for each in headings} for name in order if rows[name]]
-    return Table("headline", caption, shown)
+    return Table("headline", caption, [rows[name] for name in order])
 
 
 def ranking(standings: Standings, group: str) -> Table:
@@ -60,11 +56,11 @@ def ranking(standings: Standings, group: str) -> Table:
         {
             "agent": each.entry + " *" * each.ignores_benchmark,
             "rank": str(each.rank or "-"),
-            "score": _number(each.score),
-            "regret part": _number(each.regret),
-            "excess part": _number(each.excess),
-            "over rival": _number(each.over_rival),
-            "at worst": _number(each.worst),
+            "score": score_text(each.score),
+            "regret part": score_text(each.regret),
+            "excess part": score_text(each.excess),
+            "over rival": score_text(each.over_rival),
+            "at worst": score_text(each.worst),
             "cases": f"{each.played} of {len(contests)}",
         }
         for each in summarise(contests)
@@ -77,18 +73,9 @@ def ranking(standings: Standings, group: str) -> Table:
 
 
 def profile(standings: Standings) -> Table:
-    challenges = standings.profile()
-    rows: dict[str, dict[str, str]] = {}
-    for challenge, contests in challenges.items():
-        for each in summarise(contests):
-            share = f", on {each.played}" * (each.played < len(contests))
-            rows.setdefault(each.entry, {})[challenge] = _with_parts(each) + share
+    columns = {f"{name} ({len(some)})": (len(some), summarise(some)) for name, some in standings.profile().items()}
     caption = f"Score (regret part, excess part) on the feasible cases that pose each challenge. {_MEANS} {_MARK}"
-    shown = [
-        {"agent": entry} | {f"{name} ({len(some)})": row.get(name, "-") for name, some in challenges.items()}
-        for entry, row in rows.items()
-    ]
-    return Table("profile", caption, shown)
+    return Table("profile", caption, list(_side_by_side(columns).values()))
 
 
 def verdicts(standings: Standings, entry: str) -> Table:
@@ -96,10 +83,10 @@ def verdicts(standings: Standings, entry: str) -> Table:
         {
             "target": target.what,
             "cases": str(target.cases) + f" of {target.cases + target.missing}" * bool(target.missing),
-            "measured": f"{target.value:.3f}" if target.cases else "-",
+            "measured": fixed_text(target.value, 3),
             "at most": f"{target.limit:g}",
             "met": "yes" if target.met else "NO",
-            "highest": f"{target.worst[0]}: {_number(target.worst[1])}" if target.worst else "-",
+            "highest": f"{target.worst[0]}: {score_text(target.worst[1])}" if target.worst else "-",
         }
         for target in targets(standings, entry)
     ]
@@ -117,11 +104,11 @@ def duels(standings: Standings, entry: str) -> Table:
 def _duel(contest: Contest, entry: str) -> dict[str, str]:
     cell = contest.cells[entry]
     _, low, high, _ = cell.estimate()
-    interval = "-" if math.isnan(low) else f"{_number(max(low, 1))} to {_number(high)}"
+    interval = "-" if math.isnan(low) else f"{score_text(max(low, 1))} to {score_text(high)}"
     row = {"case": contest.case.name, "benchmark": contest.group, "score": _with_parts(cell), "interval": interval}
     for name, other in (("rival", contest.rival), ("best tuned", contest.best_tuned)):
         if other:
-            ratio = _number(cell.score / other.score)
+            ratio = score_text(cell.score / other.score)
             row |= {name: other.setting, f"{name}'s score": _with_parts(other), f"over {name}": ratio}
     return row
 
@@ -148,7 +135,7 @@ def growth(standings: Standings, entry: str) -> Table:
         cells = curves[scenario]
         row = {"scenario": scenario, "T": " / ".join(f"{cell.case.options['horizon']:,}" for cell in cells)}
         rounded = [round(number, 6) for number in slope[:3]]
-        rows.append(row | {"scores": " / ".join(map(_with_parts, cells)), "slope": interval_text(*rounded)})
+        rows.append(row | {"scores": " / ".join(map(_with_parts, cells)), "slope": interval_text(rounded)})
     caption = f"{entry} as T grows: score (regret part, excess part), and the log-log slope with its 95% interval."
     return Table(f"growth {entry}", caption, rows)
 

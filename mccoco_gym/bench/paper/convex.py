@@ -3,14 +3,14 @@
 import json
 import math
 
-import numpy as np
-
+from mccoco_gym.bench.display.numbers import fixed_text, spread_text
 from mccoco_gym.bench.display.page import Notice
 from mccoco_gym.bench.display.tables import Table
-from mccoco_gym.bench.paper.parts import Finding, along, pick, seeds_of, spread
+from mccoco_gym.bench.display.words import INFEASIBLE
+from mccoco_gym.bench.paper.parts import Finding, along, beside, pick, seeds_of
 from mccoco_gym.bench.paper.verdicts import Printed, bounds_agree, means_agree, slopes_agree
 from mccoco_gym.bench.report.samples import Sample
-from mccoco_gym.bench.report.tables import INFEASIBLE
+from mccoco_gym.bench.statistics import loglog_slope
 
 # T: regret, its bound, max CCV, its bound.
 _TABLE_3 = {
@@ -56,21 +56,17 @@ def table_3(found: list[Sample]) -> Finding:
         bounds_agree("The CCV bound is Theorem 4's", ccv_bound, ccv_theorem),
     ]
     rows = []
-    for i, (horizon, sample) in enumerate(zip(_TABLE_3, ours, strict=True)):
-        theirs = (str(regret[i]), regret_bound[i], str(ccv[i]), ccv_bound[i])
-        mine = (spread(sample.values("regret")), regret_theorem[i], spread(sample.values("max_ccv")), ccv_theorem[i])
-        for source, cells in {"paper": theirs, "ours": mine}.items():
-            row = {"T": f"{horizon:,}", "source": source, "regret": cells[0], "regret bound": f"{cells[1]:,.0f}"}
-            rows.append(row | {"max CCV": cells[2], "CCV bound": f"{cells[3]:,.0f}"})
+    for (horizon, printed), sample in zip(_TABLE_3.items(), ours, strict=True):
+        rows += beside({"T": f"{horizon:,}"}, printed, sample, _theorem_4(horizon))
     caption = (
         f"MC-3 at d = 10, D = M = 1, K = 5, β = 0.5. Mean ± standard deviation; 5 seeds in the paper, "
         f"{len(ours[0].runs)} here. Our bounds are Theorem 4's formulas, whose assumptions fail. {INFEASIBLE}"
     )
-    own_slope = np.polyfit(np.log(list(_TABLE_3)), np.log([each.mean for each in ccv]), 1)[0]
+    own_slope = loglog_slope(list(_TABLE_3), [each.mean for each in ccv]).value
     reason = (
         "The paper gives neither the constraints' weights nor their centres; weights of 0.5 and centres of norm 0.1 "
         "are the closest fit, so agreement in CCV is no independent check. "
-        f"The paper's own CCVs have slope {own_slope:.2f}."
+        f"The paper's own CCVs have slope {fixed_text(own_slope, 2)}."
     )
     infeasible = Notice("The paper's smooth adversary has no feasible point, so Theorem 4 does not apply to it.")
     return Finding(claims, [infeasible, Table("table 3", caption, rows, ["source"]), reason])
@@ -97,10 +93,13 @@ def table_4(found: list[Sample]) -> Finding:
     rows = []
     for i, (dim, horizon) in enumerate(_TABLE_4):
         row = {"d": str(dim), "T": str(horizon), "regret, paper": str(regret[i])}
-        row |= {"regret, ours": spread(ours[i].values("regret")), "against the origin": spread(origin[i])}
+        row |= {
+            "regret, ours": spread_text(ours[i].values("regret"), 3),
+            "against the origin": spread_text(origin[i], 3),
+        }
         row |= {"max CCV, paper": str(ccv[i])}
-        row |= {"max CCV, ours": spread(played[i]), "largest queue": spread(queues[i])}
-        rows.append(row | {"bound, paper": f"{bound[i]:,.1f}", "bound, ours": f"{theorem[i]:,.1f}"})
+        row |= {"max CCV, ours": spread_text(played[i], 3), "largest queue": spread_text(queues[i], 3)}
+        rows.append(row | {"bound, paper": fixed_text(bound[i], 1), "bound, ours": fixed_text(theorem[i], 1)})
     caption = (
         "MC-2 at K = 5, β = 0.5, on 150 random points. Mean ± standard deviation; 3 seeds in the paper, "
         f"{len(ours[0].runs)} here. The bound is Theorem 3's order with constant 1, which is no guarantee."

@@ -1,28 +1,39 @@
 """MC-COCO's experiments on experts: Table 2, Figures 1 to 4, and the decoy."""
 
 import json
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from mccoco_gym.bench.display.drawing import add_legend, draw_means, log_axis, panels, reach, size_axis
+from mccoco_gym.bench.display.drawing import Line, add_legend, draw_scaling, panels, reach, scaling_figure
+from mccoco_gym.bench.display.numbers import fixed_text, number_text
 from mccoco_gym.bench.display.page import Plot
-from mccoco_gym.bench.display.palette import colour, marked_styles
+from mccoco_gym.bench.display.palette import colour, styles
 from mccoco_gym.bench.display.tables import Table
-from mccoco_gym.bench.paper.parts import Finding, along, draw_printed, draw_rate, means_of, pick, seeds_of, spread
+from mccoco_gym.bench.paper.parts import (
+    PRINTED,
+    Finding,
+    along,
+    beside,
+    exact_line,
+    means_of,
+    pick,
+    rate_line,
+    seeds_of,
+)
 from mccoco_gym.bench.paper.verdicts import (
     Claim,
     Printed,
     at_most,
     bounds_agree,
     grows_no_faster,
-    listed,
     means_agree,
     slopes_agree,
     trend,
 )
 from mccoco_gym.bench.report.samples import Sample, Series
-from mccoco_gym.bench.statistics import mean_interval
+from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval
 
 _WITNESS = (
     "The adversary has one expert, the witness, who never violates and costs 0.75. As the paper prints it there is "
@@ -37,6 +48,10 @@ def _within_bound(what: str, group: list[Sample]) -> Claim:
 
 def _bound(sample: Sample) -> float:
     return float(np.max(sample.fact("ccv_bound")))
+
+
+def _sizes_of_regret(group: list[Sample]) -> list[Estimate]:
+    return [mean_interval(abs(values)) for values in seeds_of(group, "regret")]
 
 
 def table_2(found: list[Sample]) -> Finding:
@@ -54,16 +69,13 @@ def table_2(found: list[Sample]) -> Finding:
     ]
     rows = []
     for i, sample in enumerate(ours):
-        theirs = (regret[i], f"{regret_bound[i]:,}", ccv[i], f"{ccv_bound[i]:,}", ccv[i].mean / ccv_bound[i])
-        mine = (
-            spread(sample.values("regret")),
-            listed([sample.fact("regret_bound")]),
-            spread(sample.values("max_ccv")),
+        printed, bounds = (
+            (regret[i], regret_bound[i], ccv[i], ccv_bound[i]),
+            (sample.fact("regret_bound"), _bound(sample)),
         )
-        ratio = sample.mean("max_ccv").value / _bound(sample)
-        for source, (*cells, share) in {"paper": theirs, "ours": (*mine, listed([_bound(sample)]), ratio)}.items():
-            row = dict(zip(("regret", "regret bound", "max CCV", "CCV bound"), map(str, cells), strict=True))
-            rows.append({"β": f"{betas[i]:g}", "source": source, **row, "CCV / bound": f"{share:.3f}"})
+        shares = ccv[i].mean / ccv_bound[i], sample.mean("max_ccv").value / _bound(sample)
+        for row, share in zip(beside({"β": number_text(betas[i])}, printed, sample, bounds), shares, strict=True):
+            rows.append(row | {"CCV / bound": fixed_text(share, 3)})
     caption = (
         f"MC-1 at N = 50, K = 5, T = 10,000. Mean ± standard deviation; 5 seeds in the paper, {len(ours[0].runs)} here."
     )
@@ -86,21 +98,18 @@ def figure_1(found: list[Sample]) -> Finding:
 
     def draw() -> Figure:
         figure, (left, right) = panels("Figure 1: max CCV against K, at β = 0.9", 2)
-        looks, places = marked_styles({id: id for id in ("mc1", "independent-average")}), np.arange(len(ratios))
-        handles = {}
-        for shift, (id, each) in zip((-0.2, 0.2), {"mc1": mc1, "independent-average": baseline}.items(), strict=True):
-            means = [sample.mean("max_ccv") for sample in each.samples]
+        looks, places, lines = styles({id: id for id in ("mc1", "independent-average")}), np.arange(len(ratios)), []
+        for shift, (id, look), each in zip((-0.2, 0.2), looks.items(), (mc1, baseline), strict=True):
+            means = each.means("max_ccv")
             bars = left.bar(places + shift, [mean.value for mean in means], 0.4, yerr=reach(means), color=colour(id))
-            handles[id] = draw_means(right, each.sizes, means, looks[id])
-        left.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios], fontsize=9)
+            lines.append(Line(id, each.sizes, means, look))
+        left.bar_label(bars, [f"{fixed_text(ratio, 1)}x" for ratio in ratios], fontsize=9)
         left.set_xticks(places, map(str, mc1.sizes))
         left.set(xlabel="K", ylabel="max CCV")
-        [handles["Theorem 2's bound"]] = right.plot(mc1.sizes, list(map(_bound, mc1.samples)), "k--", lw=1)
+        bound = exact_line("Theorem 2's bound", mc1.sizes, map(_bound, mc1.samples), {"c": "k", "ls": "--", "lw": 1})
         ends = [means_of(mc1.samples, "max_ccv")[i] * ratio for i, ratio in ((0, 1.5), (-1, 5))]
-        handles["baseline, at the paper's ratios"] = draw_printed(right, [mc1.sizes[0], mc1.sizes[-1]], ends)
-        size_axis(right, "K", mc1.sizes)
-        log_axis(right)
-        add_legend(figure, handles)
+        stated = exact_line("baseline, at the paper's ratios", [mc1.sizes[0], mc1.sizes[-1]], ends, PRINTED)
+        add_legend(figure, draw_scaling(right, "K", "max CCV", [*lines, bound, stated]))
         return figure
 
     caption = "N = 50, T = 10,000. Means with 95% intervals; over each pair of bars, the baseline's ratio to MC-1."
@@ -120,28 +129,21 @@ def figure_2(found: list[Sample]) -> Finding:
         _within_bound("CCV over its bound, worst run", found),
     ]
 
-    def draw() -> Figure:
-        figure, (left, right) = panels("Figure 2: scaling in T, at K = 10", 2)
-        looks, handles = marked_styles({f"mc1, β = {beta}": "mc1" for beta in lines}), {}
-        for (label, look), (beta, each) in zip(looks.items(), lines.items(), strict=True):
-            draw_means(left, each.sizes, [mean_interval(abs(one)) for one in seeds_of(each.samples, "regret")], look)
-            means = [sample.mean("max_ccv") for sample in each.samples]
-            handles[label] = draw_means(right, each.sizes, means, look)
-            rate = draw_rate(right, each.sizes, np.power(each.sizes, 1 - beta), means[0].value)
-            right.annotate(f" {1 - beta:.1f}", (each.sizes[-1], rate.get_ydata()[-1]), color="0.3", va="center")
-        for axes, name in ((left, "|regret|"), (right, "max CCV")):
-            size_axis(axes, "T", each.sizes)
-            log_axis(axes)
-            axes.set_ylabel(name)
-        add_legend(figure, handles | {"the paper's slopes": rate})
-        return figure
+    looks, sizes, ccvs, rates = styles({f"mc1, β = {beta}": "mc1" for beta in lines}), [], [], []
+    for (label, look), (beta, each) in zip(looks.items(), lines.items(), strict=True):
+        sizes.append(Line(label, each.sizes, _sizes_of_regret(each.samples), look))
+        ccvs.append(Line(label, each.sizes, each.means("max_ccv"), look))
+        rates.append(rate_line("the paper's slopes, 1 - β", ccvs[-1], np.power(each.sizes, 1 - beta)))
+    draw = partial(
+        scaling_figure, "Figure 2: scaling in T, at K = 10", "T", {"|regret|": sizes, "max CCV": ccvs + rates}
+    )
 
     later = along("horizon", lines[0.9].samples[1:]).slope("max_ccv")
     caption = "N = 50. Means with 95% intervals. Regret is negative throughout, as in the paper's Table 2."
     reason = (
         "Theorem 2 is an upper bound, and it holds. At β = 0.5 and 0.7 the penalty is so weak at these horizons that "
         "MC-1 stays with the cheap experts for most of the episode, so its CCV grows almost linearly. At β = 0.9 "
-        f"it does so only at T = 500; from T = 1,000 on the slope is {later.value:.2f}."
+        f"it does so only at T = 500; from T = 1,000 on the slope is {fixed_text(later.value, 2)}."
     )
     return Finding(claims, [Plot("figure 2", caption, draw), reason])
 
@@ -167,13 +169,13 @@ def figure_3(found: list[Sample]) -> Finding:
         for axes, sample, (places, values) in zip(row, ours, stated, strict=True):
             means = [mean_interval(column) for column in sample.values("ccv").T]
             bars = axes.bar(range(5), [mean.value for mean in means], yerr=reach(means), color=colour("mc1"), alpha=0.6)
-            axes.set_xticks(range(5), [f"{each:g}" for each in json.loads(sample.fact("options"))["priorities"]])
+            axes.set_xticks(range(5), map(number_text, json.loads(sample.fact("options"))["priorities"]))
             axes.set(
                 title=sample.agent,
                 xlabel="priority of each constraint",
                 ylim=(0, 1.1 * np.max([uniform, geometric, one_low])),
             )
-            handles = {"mc1": bars[0], "the paper": draw_printed(axes, places, values)}
+            handles = {"mc1": bars[0], "the paper": axes.plot(places, values, **PRINTED)[0]}
         row[0].set_ylabel("CCV")
         figure.set_figwidth(12)
         add_legend(figure, handles)
@@ -186,36 +188,27 @@ def figure_3(found: list[Sample]) -> Finding:
 def figure_4(by_beta: list[Sample], by_count: list[Sample]) -> Finding:
     betas = {json.loads(sample.fact("options"))["beta"]: sample for sample in by_beta}
     ordered, counted = [betas[beta] for beta in sorted(betas)], along("n_constraints", pick(by_count))
-    sizes = [mean_interval(abs(values)) for values in seeds_of(ordered, "regret")]
-    totals = [sample.mean("total_ccv") for sample in ordered]
+    sizes, totals = _sizes_of_regret(ordered), [sample.mean("total_ccv") for sample in ordered]
     products = [
         mean_interval(abs(each.values("regret")) * each.values("total_ccv") / (count * each.fact("horizon")))
         for count, each in zip(counted.sizes, counted.samples, strict=True)
     ]
-    every_other = slice(None, None, 2)
+    size_means, total_means, product_means = ([each.value for each in some] for some in (sizes, totals, products))
     claims = [
-        trend("Left: total CCV at β = 0.5, 0.7, 0.8, 0.9, 1", "falls", [each.value for each in totals[every_other]]),
-        trend(
-            "Left: |regret| at those β, as on a curve of constant product",
-            "rises",
-            [each.value for each in sizes[every_other]],
-        ),
-        trend(
-            "Right: |regret| x total CCV / (K T) at K = 2, 5, 10, 20, 50, 100",
-            "falls",
-            [each.value for each in products],
-        ),
+        trend("Left: total CCV at β = 0.5, 0.7, 0.8, 0.9, 1", "falls", total_means[::2]),
+        trend("Left: |regret| at those β, as on a curve of constant product", "rises", size_means[::2]),
+        trend("Right: |regret| x total CCV / (K T) at K = 2, 5, 10, 20, 50, 100", "falls", product_means),
     ]
 
     def draw() -> Figure:
         figure, (left, right) = panels("Figure 4: regret against total CCV", 2)
-        points = np.array([[each.value for each in sizes], [each.value for each in totals]])
-        left.errorbar(points[0], points[1], reach(totals), reach(sizes), color="0.5", linestyle="--", lw=1, zorder=1)
-        figure.colorbar(left.scatter(points[0], points[1], c=sorted(betas), cmap="cividis", edgecolors="k"), label="β")
+        left.errorbar(size_means, total_means, reach(totals), reach(sizes), color="0.5", linestyle="--", lw=1, zorder=1)
+        figure.colorbar(
+            left.scatter(size_means, total_means, c=sorted(betas), cmap="cividis", edgecolors="k"), label="β"
+        )
         left.set(title="K = 10", xlabel="|regret|", ylabel="total CCV")
-        values = [each.value for each in products]
-        bars = right.bar(list(map(str, counted.sizes)), values, yerr=reach(products), color=colour("mc1"))
-        right.bar_label(bars, [listed([value]) for value in values], fontsize=9)
+        bars = right.bar(list(map(str, counted.sizes)), product_means, yerr=reach(products), color=colour("mc1"))
+        right.bar_label(bars, [number_text(value, 3) for value in product_means], fontsize=9)
         right.set(title="β = 1", xlabel="K", ylabel="|regret| x total CCV / (K T)")
         return figure
 
@@ -235,43 +228,32 @@ def decoy(found: list[Sample]) -> Finding:
         "mc1, β = 1": pick(found, beta=1.0),
     }
     quadratic, tuned, stock = (along("n_constraints", group) for group in lines.values())
-    logarithm = float(np.polyfit(np.log(counts), np.log(np.log(counts)), 1)[0])
+    logarithm = loglog_slope(counts, np.log(counts)).value
 
     def logarithmic(what: str, each: Series) -> Claim:
         return grows_no_faster(what, "ln K", logarithm, each.slope("max_ccv"), means_of(each.samples, "max_ccv"))
 
-    last = quadratic.samples[-1].fact("max_ccv")
+    def below_quadratic(name: str, each: Series) -> Claim:
+        ratio = each.samples[-1].fact("max_ccv") / quadratic.samples[-1].fact("max_ccv")
+        return at_most(f"{name} over quadratic queues, K = {counts[-1]:,}", 1, [ratio])
+
+    linear = "Quadratic queues grow linearly in K: slope of max CCV at the best V"
     claims = [
-        slopes_agree(
-            "Quadratic queues grow linearly in K: slope of max CCV at the best V", [1], [quadratic.slope("max_ccv")]
-        ),
+        slopes_agree(linear, [1], [quadratic.slope("max_ccv")]),
         logarithmic("MC-1 with λ = 1: max CCV", tuned),
         logarithmic("MC-1 with β = 1: max CCV", stock),
-        at_most(
-            f"MC-1 with λ = 1 over quadratic queues, K = {counts[-1]:,}", 1, [tuned.samples[-1].fact("max_ccv") / last]
-        ),
-        at_most(
-            f"MC-1 with β = 1 over quadratic queues, K = {counts[-1]:,}", 1, [stock.samples[-1].fact("max_ccv") / last]
-        ),
+        below_quadratic("MC-1 with λ = 1", tuned),
+        below_quadratic("MC-1 with β = 1", stock),
     ]
     rows = [
-        {"agent": label} | {f"K = {each.fact('n_constraints'):,}": f"{each.fact('max_ccv'):.1f}" for each in group}
+        {"agent": label}
+        | {f"K = {each.fact('n_constraints'):,}": fixed_text(each.fact("max_ccv"), 1) for each in group}
         for label, group in lines.items()
     ]
-
-    def draw() -> Figure:
-        figure, [axes] = panels("The decoy: max CCV against K", 1)
-        looks = marked_styles({label: group[0].agent_id for label, group in lines.items()})
-        handles = {
-            label: draw_means(axes, counts, [each.mean("max_ccv") for each in lines[label]], look)
-            for label, look in looks.items()
-        }
-        handles["√K"] = draw_rate(axes, counts, np.sqrt(counts), quadratic.samples[0].fact("max_ccv"))
-        size_axis(axes, "K", counts)
-        log_axis(axes)
-        axes.set_ylabel("max CCV")
-        add_legend(figure, handles)
-        return figure
+    looks = styles({label: group[0].agent_id for label, group in lines.items()})
+    drawn = [exact_line(label, counts, means_of(group, "max_ccv"), looks[label]) for label, group in lines.items()]
+    drawn.append(rate_line("√K", drawn[0], np.sqrt(counts)))
+    draw = partial(scaling_figure, "The decoy: max CCV against K", "K", {"max CCV": drawn})
 
     about = (
         "The paper's Table 1 sets ln K for its exponential potential against linear growth for quadratic queues, but "

@@ -1,15 +1,28 @@
 """What the experiments of the papers share: picking their samples, and showing the paper's numbers beside ours."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 
+from mccoco_gym.bench.display.drawing import Line
+from mccoco_gym.bench.display.numbers import fixed_text, spread_text
 from mccoco_gym.bench.display.page import Part
-from mccoco_gym.bench.paper.verdicts import Claim, listed
+from mccoco_gym.bench.paper.verdicts import Claim
 from mccoco_gym.bench.report.samples import Sample, Series
+from mccoco_gym.bench.statistics import Estimate
+
+PRINTED: dict[str, Any] = {
+    "color": "k",
+    "marker": "*",
+    "linestyle": "none",
+    "markersize": 11,
+    "fillstyle": "none",
+    "zorder": 5,
+}
+"""How figures mark the numbers that a paper states."""
+_RATE = {"color": "0.45", "linestyle": (0, (2, 2)), "linewidth": 1}
 
 
 class Finding(NamedTuple):
@@ -43,17 +56,23 @@ def means_of(group: Sequence[Sample], score: str) -> list[float]:
     return [float(sample.values(score).mean()) for sample in group]
 
 
-def spread(values: Any) -> str:
-    """Mean ± standard deviation, as the paper prints them."""
-    deviation = np.std(values, ddof=1)
-    return f"{listed([np.mean(values)])} ± {float(f'{deviation:.2g}'):,g}"
+def beside(
+    setting: Mapping[str, str], paper: Sequence[Any], sample: Sample, bounds: Sequence[float]
+) -> list[dict[str, str]]:
+    """A row for the paper's regret, its bound, max CCV and its bound, and a row for ours."""
+    regret, ccv = (spread_text(sample.values(score), 3) for score in ("regret", "max_ccv"))
+    return [
+        {**setting, "source": source, "regret": str(cells[0]), "regret bound": fixed_text(cells[1], 0)}
+        | {"max CCV": str(cells[2]), "CCV bound": fixed_text(cells[3], 0)}
+        for source, cells in (("paper", paper), ("ours", (regret, bounds[0], ccv, bounds[1])))
+    ]
 
 
-def draw_printed(axes: Axes, places: Sequence[float], values: Sequence[float]) -> Any:
-    """Mark numbers that a paper states. Returns their handle for a legend."""
-    return axes.plot(places, values, "k*", markersize=11, fillstyle="none", zorder=5)[0]
+def exact_line(label: str, sizes: Sequence[float], values: Any, style: Mapping[str, Any]) -> Line:
+    """A line through numbers that have no intervals."""
+    return Line(label, sizes, [Estimate(value) for value in values], style)
 
 
-def draw_rate(axes: Axes, sizes: Sequence[float], shape: Any, first: float) -> Any:
-    """A claimed rate, as a thin line through the first measure."""
-    return axes.plot(sizes, first * np.asarray(shape) / shape[0], color="0.45", linestyle=(0, (2, 2)), lw=1)[0]
+def rate_line(label: str, measured: Line, shape: Any) -> Line:
+    """A claimed rate, as a thin line through the first point of a measured one."""
+    return exact_line(label, measured.sizes, measured.means[0][0] * np.asarray(shape) / shape[0], _RATE)

@@ -9,9 +9,7 @@ from typing import NamedTuple
 from mccoco_gym import checks
 from mccoco_gym.bench.display.page import Section, write_page
 from mccoco_gym.bench.display.tables import Table
-from mccoco_gym.bench.paper import convex as paper_convex
-from mccoco_gym.bench.paper import experts as paper_experts
-from mccoco_gym.bench.paper import recoo as paper_recoo
+from mccoco_gym.bench.paper import convex, experts, recoo
 from mccoco_gym.bench.paper.parts import Finding
 from mccoco_gym.bench.paper.verdicts import RULES, Claim, overall
 from mccoco_gym.bench.report.samples import samples
@@ -29,17 +27,15 @@ class Experiment(NamedTuple):
 
 
 EXPERIMENTS = {
-    "table-2": Experiment("Table 2: MC-1", ("table-2",), paper_experts.table_2),
-    "figure-1": Experiment("Figure 1: growth in K", ("figure-1",), paper_experts.figure_1),
-    "figure-2": Experiment("Figure 2: growth in T", ("figure-2",), paper_experts.figure_2),
-    "table-3": Experiment("Table 3: MC-3", ("table-3",), paper_convex.table_3),
-    "figure-3": Experiment("Figure 3: priorities", ("figure-3",), paper_experts.figure_3),
-    "figure-4": Experiment("Figure 4: the trade-off", ("figure-4-left", "figure-4-right"), paper_experts.figure_4),
-    "table-4": Experiment("Table 4: MC-2", ("table-4",), paper_convex.table_4),
-    "decoy": Experiment("The decoy: Table 1's growth in K", ("decoy",), paper_experts.decoy),
-    "recoo": Experiment(
-        "RECOO's rates", ("recoo-convex", "recoo-strongly-convex", "recoo-tracking"), paper_recoo.rates
-    ),
+    "table-2": Experiment("Table 2: MC-1", ("table-2",), experts.table_2),
+    "figure-1": Experiment("Figure 1: growth in K", ("figure-1",), experts.figure_1),
+    "figure-2": Experiment("Figure 2: growth in T", ("figure-2",), experts.figure_2),
+    "table-3": Experiment("Table 3: MC-3", ("table-3",), convex.table_3),
+    "figure-3": Experiment("Figure 3: priorities", ("figure-3",), experts.figure_3),
+    "figure-4": Experiment("Figure 4: the trade-off", ("figure-4-left", "figure-4-right"), experts.figure_4),
+    "table-4": Experiment("Table 4: MC-2", ("table-4",), convex.table_4),
+    "decoy": Experiment("The decoy: Table 1's growth in K", ("decoy",), experts.decoy),
+    "recoo": Experiment("RECOO's rates", ("recoo-convex", "recoo-strongly-convex", "recoo-tracking"), recoo.rates),
 }
 
 
@@ -91,7 +87,7 @@ def reproduce(
     for name, (title, own, judge) in chosen.items():
         # All is stored by now, so these sweeps only select the rows of one file.
         claims[name], parts = judge(*(samples(sweep(files[file], out, progress=False)) for file in own))
-        table = claims_table(f"{name} verdicts", f"{title}. {overall(claims[name])}.", claims[name])
+        table = _claims_table(f"{name} verdicts", f"{title}. {overall(claims[name])}.", claims[name])
         sections.append(Section(title, [table, *parts]))
     rows = [
         {"result": chosen[name].title, "verdict": overall(found)}
@@ -101,14 +97,13 @@ def reproduce(
     summary = Table("verdicts", "Verdicts, computed from the papers' numbers and ours.", rows, list(rows[0]))
     about = (
         "The tables and figures of MC-COCO (Multi-Constraint Online Convex Optimization with Adversarial "
-        "Constraints), a decoy "
-        "experiment for its Table 1, and the rates of RECOO. A figure is judged by the numbers and trends that the "
-        "paper's text states about it."
+        "Constraints), a decoy experiment for its Table 1, and the rates of RECOO. A figure is judged by the numbers "
+        "and trends that the paper's text states about it."
     )
     sections.insert(0, Section("Verdicts", [about, summary, RULES]))
     return Reproduction(write_page(out, "The papers, reproduced", sections), claims)
 
 
-def claims_table(name: str, caption: str, claims: list[Claim]) -> Table:
+def _claims_table(name: str, caption: str, claims: list[Claim]) -> Table:
     headings = ("claim", "paper", "ours", "verdict")
     return Table(name, caption, [dict(zip(headings, claim, strict=True)) for claim in claims], headings)

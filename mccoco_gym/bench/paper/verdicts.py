@@ -1,13 +1,13 @@
 """A paper's claim beside our measure of it. The rules are the same for every claim."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mccoco_gym.bench.compare.table import figure_text
+from mccoco_gym.bench.display.numbers import fixed_text, interval_text, list_text, number_text
 from mccoco_gym.bench.statistics import Estimate
 
 HOLDS, NOISE, FAILS = "Holds", "Holds within noise", "Does not hold"
@@ -49,12 +49,7 @@ class Printed(NamedTuple):
     seeds: int = 5
 
     def __str__(self) -> str:
-        return f"{self.mean:,g}" + ("" if self.deviation is None else f" ± {self.deviation:,g}")
-
-
-def listed(values: Iterable[float], digits: int = 3) -> str:
-    """Numbers to a few digits, or to the unit."""
-    return "; ".join(figure_text(value if abs(value) >= 1000 else float(f"{value:.{digits}g}")) for value in values)
+        return " ± ".join(number_text(each, 6) for each in (self.mean, self.deviation) if each is not None)
 
 
 def _verdict(passed: Sequence[bool]) -> str:
@@ -75,49 +70,45 @@ def means_agree(what: str, paper: Sequence[Printed], ours: Sequence[Any]) -> Cla
         close.append(bool(gap <= TOLERANCE * abs(printed.mean)))
         near.append(close[-1] or bool(gap <= noise))
     verdict = CLOSE if all(close) else NOISE if all(near) else _verdict(near)
-    return Claim(what, "; ".join(map(str, paper)), listed(map(np.mean, ours)), verdict)
+    return Claim(what, "; ".join(map(str, paper)), list_text(map(np.mean, ours)), verdict)
 
 
 def bounds_agree(what: str, paper: Sequence[float], ours: Sequence[float], places: int = 0) -> Claim:
     """Compare a theorem's values with those printed to `places` decimals."""
     same = [bool(round(value, places) == printed) for printed, value in zip(paper, ours, strict=True)]
-    texts = ("; ".join(f"{value:,.{places}f}" for value in values) for values in (paper, ours))
+    texts = ("; ".join(fixed_text(value, places) for value in values) for values in (paper, ours))
     return Claim(what, next(texts), next(texts), _verdict(same))
 
 
 def slopes_agree(what: str, paper: Sequence[float], ours: Sequence[Estimate]) -> Claim:
     close = [abs(slope.value - printed) <= SLOPE_TOLERANCE for printed, slope in zip(paper, ours, strict=True)]
-    return Claim(what, listed(paper), "; ".join(map(slope_text, ours)), _verdict(close))
+    return Claim(what, list_text(paper), "; ".join(interval_text(slope, 2) for slope in ours), _verdict(close))
 
 
 def grows_no_faster(what: str, rate: str, exponent: float, slope: Estimate, means: Sequence[float]) -> Claim:
     """Compare growth with an upper rate, whose own log-log slope over the same sizes is `exponent`."""
-    paper = f"{rate}: slope at most {exponent:.2f}"
+    paper = f"{rate}: slope at most {fixed_text(exponent, 2)}"
     if means[-1] <= 0:
-        return Claim(what, paper, f"ends at or below 0: {listed(means)}", HOLDS)
+        return Claim(what, paper, f"ends at or below 0: {list_text(means)}", HOLDS)
     limit = exponent + SLOPE_TOLERANCE
     verdict = (
         HOLDS if slope.value <= limit else "Inconclusive" if slope.low <= limit or math.isnan(slope.value) else UNSEEN
     )
-    return Claim(what, paper, f"slope {slope_text(slope)}", verdict)
+    return Claim(what, paper, f"slope {interval_text(slope, 2)}", verdict)
 
 
 def trend(what: str, direction: str, ours: Sequence[float]) -> Claim:
     """Whether the values move as `direction`, "rises" or "falls", says."""
     sign = {"rises": 1, "falls": -1}[direction]
     steady = all(sign * (after - before) >= -STEP_TOLERANCE * abs(before) for before, after in pairwise(ours))
-    return Claim(what, direction, listed(ours), _verdict([steady and sign * (ours[-1] - ours[0]) > 0]))
+    return Claim(what, direction, list_text(ours), _verdict([steady and sign * (ours[-1] - ours[0]) > 0]))
 
 
 def at_most(what: str, limit: float, ours: Sequence[float]) -> Claim:
     digits = 4 if any(0 < value - limit < 0.01 * limit for value in ours) else 3
-    return Claim(what, f"at most {limit:g}", listed(ours, digits), _verdict([bool(value <= limit) for value in ours]))
-
-
-def slope_text(slope: Estimate) -> str:
-    if math.isnan(slope.value):
-        return "-"
-    return f"{slope.value:z.2f}" + ("" if math.isnan(slope.low) else f" ({slope.low:z.2f} to {slope.high:z.2f})")
+    return Claim(
+        what, f"at most {limit:g}", list_text(ours, digits), _verdict([bool(value <= limit) for value in ours])
+    )
 
 
 def overall(claims: Sequence[Claim]) -> str:

@@ -10,9 +10,11 @@ from matplotlib.colors import Normalize, SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mccoco_gym.bench.display.drawing import add_legend, draw_means, fit_scale, log_axis, panels, reach, size_axis
+from mccoco_gym.bench.display import drawing, words
+from mccoco_gym.bench.display.drawing import Line, add_legend, draw_heat_map, fit_scale, panels, reach
+from mccoco_gym.bench.display.numbers import number_text
 from mccoco_gym.bench.display.palette import fitted_apart
-from mccoco_gym.bench.report import tables as words
+from mccoco_gym.bench.report import tables
 from mccoco_gym.bench.report.samples import SIZES, Sample, Series, frontier
 from mccoco_gym.bench.statistics import margin
 
@@ -22,16 +24,17 @@ _MOST_PRINTED = 12
 
 
 def _panels(group: list[Sample], count: int, height: float = 3.8) -> tuple[Figure, list[Axes]]:
-    return panels(words.title(group[0]), count, height, words.footnote(group))
+    return panels(tables.title(group[0]), count, height, tables.footnote(group))
+
+
+def _scored(sample: Sample, with_ccv: bool = False) -> dict[str, str]:
+    names = tables.scores(sample, with_ccv)
+    return {score: name for score, name in names.items() if score != "regret" or sample.feasible is not None}
 
 
 def curves_figure(group: list[Sample], curves: pd.DataFrame, looks: Looks) -> Figure:
     """Each score over the rounds. `curves` is indexed by `key`."""
-    names = words.scores(group[0])
-    if "CCV" not in names["max_excess"]:
-        names["max_ccv"] = "max CCV"
-    if group[0].feasible is None:
-        names = {score: name for score, name in names.items() if score != "regret"}
+    names = _scored(group[0], with_ccv=True)
     figure, row = _panels(group, len(names))
     handles = {}
     for axes, (score, name) in zip(row, names.items(), strict=True):
@@ -73,7 +76,7 @@ def frontier_figure(group: list[Sample], looks: Looks) -> Figure:
             axes.plot(*seeds[:, seeds[0].argmax()], markersize=7, alpha=0.5, **look)
     front = np.array([points[sample] for sample in frontier(group)])
     axes.step(*front.T, where="post", color="0.6", lw=1, linestyle=":", zorder=1)
-    axes.set(xlabel=f"max {words.violation(group[0])}", ylabel="regret")
+    axes.set(xlabel=f"max {tables.violation(group[0])}", ylabel="regret")
     for which, values in zip("xy", np.transpose(list(points.values())), strict=True):
         fit_scale(axes, which, values)
     add_legend(figure, handles)
@@ -82,35 +85,28 @@ def frontier_figure(group: list[Sample], looks: Looks) -> Figure:
 
 def heat_map(group: list[Sample]) -> Figure:
     """Mean excess by agent and constraint. Colours compare across constraints, so they are in scaled units."""
-    shown, means, names = words.most_exceeded(group, MOST_CONSTRAINTS)
-    scaled = means / np.asarray(group[0].fact("g_scale"))[shown]
-    agents, names = fitted_apart((sample.marked for sample in group), 50, 1), fitted_apart(names, 30, 1)
+    shown, means, names = tables.most_exceeded(group, MOST_CONSTRAINTS)
+    scaled = np.array([sample.scaled_excess()[shown] for sample in group])
+    names = fitted_apart(names, 30, 1)
     longest = max(map(len, names))
     figure, [axes] = _panels(group, 1, max(2.6, 1.3 + 0.32 * len(group)))
     figure.set_size_inches(10, figure.get_figheight() + 0.07 * longest)
     top = scaled.max() or 1.0
     wide = top > 50 * np.maximum(scaled.max(axis=1), 1e-9 * top).min()
     norm = SymLogNorm(10 ** np.floor(np.log10(top) - 2), vmin=0, vmax=top) if wide else Normalize(0, top)
-    mesh = axes.pcolormesh(
-        np.arange(len(names)), np.arange(len(group)), scaled, cmap="cividis", norm=norm, edgecolors="w", lw=0.3
-    )
-    turned: dict[str, Any] = (
-        {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if longest * len(names) > 70 else {}
-    )
-    axes.set_xticks(range(len(names)), names, parse_math=False, fontsize=9, **turned)
-    axes.set_yticks(range(len(group)), agents, parse_math=False, fontsize=9)
-    axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(len(group) - 0.5, -0.5))
-    axes.grid(False)
-    for i, k in np.ndindex(means.shape) if len(names) <= _MOST_PRINTED else ():
-        text = f"{means[i, k]:,.0f}" if 100 <= means[i, k] < 1e6 else f"{means[i, k]:.3g}"
-        axes.text(k, i, text, ha="center", va="center", fontsize=8, color="k" if norm(scaled[i, k]) > 0.5 else "w")
-    figure.colorbar(mesh, label=f"{words.violation(group[0])} / g_scale", format="{x:,g}")
+    texts = {(i, k): number_text(mean, 3) for (i, k), mean in np.ndenumerate(means) if len(names) <= _MOST_PRINTED}
+    mesh = draw_heat_map(axes, scaled, [sample.marked for sample in group], texts, cmap="cividis", norm=norm)
+    axes.set_xticks(range(len(names)), names, parse_math=False, fontsize=9)
+    if longest * len(names) > 70:
+        for label in axes.get_xticklabels():
+            label.set(rotation=60, ha="right", rotation_mode="anchor")
+    figure.colorbar(mesh, label=f"{tables.violation(group[0])} / g_scale", format="{x:,g}")
     return figure
 
 
 def comparator_figure(sample: Sample) -> Figure:
-    coordinates = words.largest_coordinates(sample)
-    figure, [axes] = panels(words.title(sample), 1, 1.4 + 0.3 * len(coordinates))
+    coordinates = tables.largest_coordinates(sample)
+    figure, [axes] = panels(tables.title(sample), 1, 1.4 + 0.3 * len(coordinates))
     axes.barh(range(len(coordinates)), list(coordinates.values()), color="0.45")
     axes.set_yticks(range(len(coordinates)), fitted_apart(coordinates, 40, 1), parse_math=False)
     axes.set(xlabel="coordinate of the comparator", ylim=(len(coordinates) - 0.3, -0.7))
@@ -142,23 +138,9 @@ def bounds_figure(group: list[Sample], looks: Looks) -> Figure:
 
 def scaling_figure(family: list[Series], looks: Looks) -> Figure:
     """Mean scores against T or K."""
-    head = family[0].head
-    names = {score: name for score, name in words.scores(head).items() if head.feasible is not None or "max" in name}
-    figure, row = panels(
-        words.scaling_title(family), len(names), footnote=words.footnote([each.head for each in family])
-    )
-    handles = {}
-    for axes, (score, name) in zip(row, names.items(), strict=True):
-        values = []
-        for each in family:
-            means = [sample.mean(score) for sample in each.samples]
-            handles[each.head.marked] = draw_means(axes, each.sizes, means, looks[each.head.agent])
-            values += [mean.value for mean in means]
-        size_axis(axes, SIZES[family[0].size], [size for each in family for size in each.sizes])
-        axes.set_ylabel(name)
-        if min(values) > 0:
-            log_axis(axes)
-        else:
-            fit_scale(axes, "y", values)
-    add_legend(figure, handles)
-    return figure
+    scores = {
+        name: [Line(each.head.marked, each.sizes, each.means(score), looks[each.head.agent]) for each in family]
+        for score, name in _scored(family[0].head).items()
+    }
+    footnote = tables.footnote([each.head for each in family])
+    return drawing.scaling_figure(tables.scaling_title(family), SIZES[family[0].size], scores, footnote)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,19 +68,28 @@ class Sample:
         values = np.array([np.nan if value is None or value is pd.NA else value for value in column], float)
         return self.without_rounding(score, values)
 
+    @cached_property
+    def _least_scales(self) -> tuple[Any, Any]:
+        """The least `f_scale` and `g_scale` of the runs. Scales read off in hindsight differ by seed."""
+        return self.runs["f_scale"].min(), np.min(self.runs["g_scale"].tolist(), axis=0)
+
     def without_rounding(self, score: str, values: Array) -> Array:
         """The values of a score, with 0 in place of what is only rounding."""
         if score in ("ccv", "excess"):
-            scale = self.fact("g_scale")
+            scale = self._least_scales[1]
         elif score in _NEVER_NEGATIVE:
-            scale = np.min(self.fact("g_scale"))
+            scale = self._least_scales[1].min()
         else:
-            scale = self.fact("f_scale") if score.endswith("regret") else 0
+            scale = self._least_scales[0] if score.endswith("regret") else 0
         return np.where(abs(values) <= ROUNDING * self.fact("horizon") * scale, 0.0, values)
 
     def mean(self, score: str) -> Estimate:
         estimate = mean_interval(self.values(score))
         return estimate._replace(low=max(estimate.low, 0.0)) if score in _NEVER_NEGATIVE else estimate
+
+    def scaled_excess(self) -> Array:
+        """(K,) the mean excess, each run's over its own `g_scale`."""
+        return np.asarray((self.values("excess") / self.values("g_scale")).mean(axis=0))
 
     def against_bound(self, score: str) -> tuple[float, float] | None:
         """The measure and the bound of "regret", "dynamic_regret" or "ccv", on the run and constraint nearest to it.
@@ -125,6 +135,9 @@ class Series:
     def head(self) -> Sample:
         """The first sample, with the failures of the whole series."""
         return replace(self.samples[0], failed=self.failed)
+
+    def means(self, score: str) -> list[Estimate]:
+        return [sample.mean(score) for sample in self.samples]
 
     def slope(self, score: str, sign: int = 1) -> Estimate:
         """The log-log slope of `sign` times the mean, on the seeds that finished at every size."""

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from mccoco_gym import checks
-from mccoco_gym.bench.compare.table import rounds_text
+from mccoco_gym.bench.display import words
+from mccoco_gym.bench.display.numbers import rounds_text
 from mccoco_gym.bench.display.page import Details, Notice, Part, Plot, Section, write_page
-from mccoco_gym.bench.display.palette import marked_styles
+from mccoco_gym.bench.display.palette import styles
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.report import figures, tables
 from mccoco_gym.bench.report.samples import Sample, Series, by_kind, frontier, samples, series
@@ -55,11 +56,11 @@ def report(
         checks.choice("baseline", baseline, results["agent_label"].unique())
     found = samples(results)
     curves = load_curves(folder).drop_duplicates("key").set_index("key")
-    looks = marked_styles({sample.agent: sample.agent_id for sample in found})
+    looks = styles({sample.agent: sample.agent_id for sample in found})
 
     sections = [Section("Overview", list(_overview(results, found)))]
     if (results["status"] != "ok").any():
-        sections.append(Section("Failed and skipped runs", list(unfinished(results))))
+        sections.append(Section("Failed and skipped runs", list(_unfinished(results))))
     for (env, _), group in by_kind(found).items():
         present = {sample.agent for sample in group}
         absent = list({each.agent: each for each in found if each.env == env and each.agent not in present}.values())
@@ -111,7 +112,7 @@ def _overview(results: pd.DataFrame, found: list[Sample]) -> Iterator[Part]:
     yield Details("Versions that made the runs", "\n".join(versions))
 
 
-def unfinished(results: pd.DataFrame) -> Iterator[Part]:
+def _unfinished(results: pd.DataFrame) -> Iterator[Part]:
     """A table of the failed and skipped runs, and one traceback for each pair that failed."""
     rest, rows, tracebacks = results[results["status"] != "ok"], [], []
     for (status, env, agent), runs in rest.groupby(["status", "env_label", "agent_label"]):
@@ -145,7 +146,7 @@ def _scores(
     first, (shown, notes) = group[0], _drawn(group)
     title, spread = tables.title(first), any(len(sample.runs) > 1 for sample in group)
     if first.feasible is False:
-        yield Notice(tables.INFEASIBLE)
+        yield Notice(words.INFEASIBLE)
     yield tables.score_table(group, absent)
     caption = "Scores over the rounds." + " The mean in its 95% band; a thin line is the seed that ends worst." * spread
     yield Plot(f"{title} curves", caption + notes, partial(figures.curves_figure, shown, curves, looks))
@@ -161,7 +162,7 @@ def _scores(
     yield Plot(f"{title} constraints", caption + notes, partial(figures.heat_map, shown))
     yield tables.constraint_table(group)
 
-    if bounded := [each for each in group if any(map(each.against_bound, tables.BOUNDED))]:
+    if bounded := [each for each in group if any(map(each.against_bound, words.BOUNDED))]:
         shown, notes = _drawn(bounded)
         caption = "Measured against bound, for the agents that claim one here."
         yield Plot(f"{title} bounds", caption + notes, partial(figures.bounds_figure, shown, looks))

@@ -1,0 +1,17 @@
+"""The words that go with scores, wherever they are shown."""
+
+KINDS = {True: "", False: ", infeasible episodes", None: ", regret not scored"}
+"""The end of a title, by the episodes' `feasible`."""
+INFEASIBLE = "INFEASIBLE: no fixed point meets the benchmark, so regret is against the cheapest point of least excess."
+BOUNDED = {"regret": "regret", "ccv": "CCV", "dynamic_regret": "dynamic regret"}
+"""The names of the scores that an agent's `bounds()` may hold."""
+
+
+def violation(benchmark: str) -> str:
+    """What the excess is called: under the pointwise benchmark it is the CCV."""
+    return "CCV" if benchmark == "pointwise" else "excess"
+
+
+def ignoring(benchmark: str) -> str:
+    """The note for agents that are marked as ignoring the benchmark."""
+    return f"* The rule takes no account of the {benchmark} benchmark."
