@@ -82,7 +82,7 @@ def test_the_command_reports_an_agent_that_fails(tmp_path):
     result = CliRunner().invoke(app, [*words.split(), "--out", str(tmp_path)])
     assert result.exit_code == 1
     assert "| mc3 |" in result.stdout
-    assert "| yes |" not in result.stdout
+    assert f"| {__name__}:Broken" not in result.stdout.replace("\\", "")
     assert "no idea" in result.stderr
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.targets import targets
 from mccoco_gym.bench import suite
 from mccoco_gym.bench.leaderboard import tables as leaderboard_tables
 from mccoco_gym.bench.leaderboard.standings import Standings
-from mccoco_gym.bench.leaderboard.targets import targets
 
 CASES = suite.cases(["experts", "knapsack"])
 

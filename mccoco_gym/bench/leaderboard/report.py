@@ -24,9 +24,7 @@ _SATURATED = 30
 def write_report(out: Path, standings: Standings, absent: Sequence[str]) -> None:
     """Write the page and the headline. `absent` lists the published agents that were left out."""
     about, warnings = _about(standings), list(_warnings(standings, absent))
-    headline = [tables.headline(standings)]
-    for entry in standings.challengers:
-        headline += [tables.verdicts(standings, entry), tables.losses(standings, entry)]
+    headline = [tables.headline(standings), *(tables.losses(standings, entry) for entry in standings.challengers)]
     paragraphs = [markdown_text(text) + "\n" for text in (about, *warnings)]
     (out / HEADLINE).write_text("\n".join(paragraphs + [each.markdown() for each in headline if each.rows]), "utf-8")
 

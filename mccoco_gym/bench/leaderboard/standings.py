@@ -3,28 +3,21 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from statistics import geometric_mean
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mccoco_gym.bench.leaderboard.trials import PUBLISHED
-from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval
+from mccoco_gym.bench.statistics import Estimate, loglog_slope
 from mccoco_gym.bench.suite import Case
 from mccoco_gym.checks import Array
 from mccoco_gym.game.problem import BENCHMARKS
 from mccoco_gym.scoring.result import score_parts
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 INFEASIBLE = "infeasible"
 GROUPS = (*BENCHMARKS, INFEASIBLE)
-
-
-def geometric_mean(values: Iterable[float]) -> float:
-    """NaN where there are no values."""
-    logs = [math.log(value) for value in values]
-    return math.exp(sum(logs) / len(logs)) if logs else math.nan
 
 
 @dataclass(frozen=True)
@@ -63,9 +56,6 @@ class Cell:
     @property
     def excess(self) -> float:
         return float(self.parts[:, 1].mean())
-
-    def estimate(self) -> Estimate:
-        return mean_interval(self.scores, seed_dependent=self.seed_dependent)
 
 
 @dataclass(frozen=True)
@@ -131,7 +121,7 @@ def summarise(contests: Sequence[Contest]) -> list[Summary]:
                 score=geometric_mean(cell.score for cell in cells),
                 regret=geometric_mean(1 + cell.regret for cell in cells) - 1,
                 excess=geometric_mean(1 + cell.excess for cell in cells) - 1,
-                over_rival=geometric_mean(ratios),
+                over_rival=geometric_mean(ratios) if ratios else math.nan,
                 worst=max(ratios, default=math.nan),
                 ignores_benchmark=any(cell.ignores_benchmark for cell in cells),
             )
@@ -156,7 +146,7 @@ class Standings:
     Attributes:
         cases, seeds: What was played.
         cells: An entry has none on a case that it does not fit, or where any of its runs failed.
-        challengers: The entries that are measured against the targets.
+        challengers: The entries that are neither published agents nor simple baselines.
     """
 
     cases: list[Case]
@@ -166,14 +156,12 @@ class Standings:
     failures: list[Failure]
 
     @staticmethod
-    def of(cases: list[Case], rows: "pd.DataFrame", tuned_rows: "pd.DataFrame | None" = None) -> "Standings":
+    def of(cases: list[Case], rows: pd.DataFrame, tuned_rows: pd.DataFrame | None = None) -> "Standings":
         """From the rows of sweeps whose envs are named after the cases."""
         named, cells, failures = {case.name: case for case in cases}, list[Cell](), []
         for tuned, frame in enumerate([rows] if tuned_rows is None else [rows, tuned_rows]):
-            pairs: dict[tuple[str, str], list[Any]] = {}
-            for row in frame.itertuples():
-                pairs.setdefault((row.env_label, row.agent_label), []).append(row)
-            for (name, setting), runs in pairs.items():
+            for (name, setting), pair in frame.groupby(["env_label", "agent_label"], sort=False):
+                runs = list(pair.itertuples())
                 entry = f"{runs[0].agent}, tuned" if tuned else setting
                 if failed := [run for run in runs if run.status == "failed"]:
                     failures.append(Failure(entry, name, failed[0].message))

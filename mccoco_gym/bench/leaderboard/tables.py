@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
-from mccoco_gym.bench.display.numbers import fixed_text, interval_text, score_text
+from mccoco_gym.bench.display.numbers import interval_text, score_text
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.leaderboard.standings import GROUPS, INFEASIBLE, Cell, Contest, Standings, Summary, summarise
-from mccoco_gym.bench.leaderboard.targets import targets
+from mccoco_gym.bench.statistics import mean_interval
 
 SCORE = "Score = 1 + max(regret, 0) / f_scale + the largest excess / g_scale; lower is better."
 _MARK = "The sign * marks a rule that ignores the benchmark."
@@ -78,22 +78,6 @@ def profile(standings: Standings) -> Table:
     return Table("profile", caption, list(_side_by_side(columns).values()))
 
 
-def verdicts(standings: Standings, entry: str) -> Table:
-    rows = [
-        {
-            "target": target.what,
-            "cases": str(target.cases) + f" of {target.cases + target.missing}" * bool(target.missing),
-            "measured": fixed_text(target.value, 3),
-            "at most": f"{target.limit:g}",
-            "met": "yes" if target.met else "NO",
-            "highest": f"{target.worst[0]}: {score_text(target.worst[1])}" if target.worst else "-",
-        }
-        for target in targets(standings, entry)
-    ]
-    caption = f"Targets for {entry}. Ratios of scores over several cases are geometric means."
-    return Table(f"targets {entry}", caption, rows, left=["met", "highest"])
-
-
 def duels(standings: Standings, entry: str) -> Table:
     """A challenger beside the rival on every case."""
     rows = [_duel(contest, entry) for contest in standings.contests() if entry in contest.cells]
@@ -103,7 +87,7 @@ def duels(standings: Standings, entry: str) -> Table:
 
 def _duel(contest: Contest, entry: str) -> dict[str, str]:
     cell = contest.cells[entry]
-    _, low, high, _ = cell.estimate()
+    _, low, high, _ = mean_interval(cell.scores, seed_dependent=cell.seed_dependent)
     interval = "-" if math.isnan(low) else f"{score_text(max(low, 1))} to {score_text(high)}"
     row = {"case": contest.case.name, "benchmark": contest.group, "score": _with_parts(cell), "interval": interval}
     for name, other in (("rival", contest.rival), ("best tuned", contest.best_tuned)):

@@ -1,9 +1,17 @@
-"""What a challenger must do to beat the published agents without tuning."""
+"""What `auto` must do to beat the published agents without tuning: `python -m benchmarks.targets [DIR]`.
 
+DIR is the folder of `mccoco leaderboard --tune`, whose runs are reused. See targets.md.
+"""
+
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from statistics import geometric_mean
 from typing import NamedTuple
 
-from mccoco_gym.bench.leaderboard.standings import INFEASIBLE, Cell, Contest, Standings, geometric_mean
+import mccoco_gym as mc
+from mccoco_gym.bench.display.numbers import fixed_text, score_text
+from mccoco_gym.bench.display.tables import Table
+from mccoco_gym.bench.leaderboard.standings import INFEASIBLE, Cell, Contest, Standings
 from mccoco_gym.game.problem import BENCHMARKS
 
 HARD = 4.0
@@ -73,3 +81,24 @@ def _target(
     worst = max(known.items(), key=lambda item: item[1], default=None)
     value = combine(known.values()) if known else float("nan")
     return Target(what, value, limit, len(known), len(values) - len(known), worst)
+
+
+def table(standings: Standings, entry: str) -> Table:
+    rows = [
+        {
+            "target": target.what,
+            "cases": str(target.cases) + f" of {target.cases + target.missing}" * bool(target.missing),
+            "measured": fixed_text(target.value, 3),
+            "at most": f"{target.limit:g}",
+            "met": "yes" if target.met else "NO",
+            "highest": f"{target.worst[0]}: {score_text(target.worst[1])}" if target.worst else "-",
+        }
+        for target in targets(standings, entry)
+    ]
+    caption = f"Targets for {entry}. Ratios of scores over several cases are geometric means."
+    return Table(f"targets {entry}", caption, rows, left=["met", "highest"])
+
+
+if __name__ == "__main__":
+    folder = sys.argv[1] if len(sys.argv) > 1 else "leaderboard"
+    print(table(mc.leaderboard(folder, tune=True, jobs=-1), "auto").markdown())
