@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +20,9 @@ AgentSpecs = Annotated[
         help="An agent id or module:Class, with its options, as in mc1:beta=1,learner=adahedge; repeatable.",
     ),
 ]
+Jobs = Annotated[int, typer.Option(metavar="N", help="Local processes; -1 for one on each core.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")]
+Results = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a sweep.")]
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from mccoco_gym.cli import arguments
+import mccoco_gym as mc
+from mccoco_gym.cli import arguments, terminal
 
 
 def export_command(
@@ -13,13 +14,9 @@ def export_command(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The trace: .csv, .csv.gz, .parquet or .npz.")],
     seed: Annotated[int, typer.Option(min=0, help="The episode.")] = 0,
     settings: arguments.Settings = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+    overwrite: arguments.Overwrite = False,
 ) -> None:
     """Write one episode of a linear environment as a trace, which MCCOCO-Trace-v0 reads as `data`."""
-    import mccoco_gym as mc
-    from mccoco_gym.cli.terminal import announce_compiling
-    from mccoco_gym.data.trace_export import export_trace
-
-    announce_compiling()
-    export_trace(mc.make_env(env, **arguments.settings(settings)), out, seed, overwrite=overwrite)
+    terminal.announce_compiling()
+    mc.export_trace(mc.make_env(env, **arguments.settings(settings)), out, seed, overwrite=overwrite)
     print(f"Wrote {out}")

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from mccoco_gym.cli import arguments
+import mccoco_gym as mc
+from mccoco_gym.cli import arguments, terminal
 
 
 def leaderboard_command(
@@ -21,7 +22,7 @@ def leaderboard_command(
         list[str] | None, typer.Option(metavar="ID", help="Of the built-in agents, play only this one; repeatable.")
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Episodes of each case.")] = 3,
-    jobs: Annotated[int, typer.Option(metavar="N", help="Local processes; -1 for one on each core.")] = -1,
+    jobs: arguments.Jobs = -1,
 ) -> None:
     """Rank every agent, and any given with --agent, on the standard suite. Running it again resumes.
 
@@ -31,15 +32,13 @@ def leaderboard_command(
     from rich.markdown import Markdown
 
     from mccoco_gym.bench.display.page import PAGE
-    from mccoco_gym.bench.leaderboard.playing import leaderboard
     from mccoco_gym.bench.leaderboard.report import HEADLINE
     from mccoco_gym.bench.sweep.progress import printable
-    from mccoco_gym.cli.terminal import announce_compiling
 
-    announce_compiling()
+    terminal.announce_compiling()
     own = [{"id": id, "options": options} for id, options in map(arguments.agent_spec, agent or ())]
     warnings.filterwarnings("ignore", ".* runs failed")  # They are listed below.
-    standings = leaderboard(out, own, scenarios=scenario, against=against, seeds=seeds, tune=tune, jobs=jobs)
+    standings = mc.leaderboard(out, own, scenarios=scenario, against=against, seeds=seeds, tune=tune, jobs=jobs)
     headline, console = (out / HEADLINE).read_text("utf-8"), Console()
     if console.is_terminal:
         console.print(Markdown(headline))

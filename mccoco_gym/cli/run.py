@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from mccoco_gym.cli import arguments
+import mccoco_gym as mc
+from mccoco_gym import checks
+from mccoco_gym.cli import arguments, terminal
 
 
 def run_command(
@@ -19,22 +21,17 @@ def run_command(
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves: .png, .pdf or .svg.")] = None,
 ) -> None:
     """Compare agents on the same episodes of one environment. Without --agent, all that fit it."""
-    import mccoco_gym as mc
-    from mccoco_gym import checks
-    from mccoco_gym.cli.terminal import announce_compiling, progress_bar
-
     if plot is not None:
         checks.choice("--plot format", plot.suffix.lower(), [".png", ".pdf", ".svg"])
         if not plot.parent.is_dir():
             raise ValueError(f"the folder of --plot {plot} does not exist")
-    announce_compiling()
+    terminal.announce_compiling()
     options = arguments.settings(settings)
     made = mc.make_env(env, **options)
     specs = {text: arguments.agent_spec(text) for text in agent or mc.list_agents(made)}
     agents = {text: mc.make_agent(id, made, **given) for text, (id, given) in specs.items()}
-    with progress_bar() as bar:
-        task = bar.add_task(env, total=seeds * len(agents))
-        comparison = mc.compare(made, agents, seeds, progress=lambda runs: bar.advance(task, runs))
+    with terminal.progress_bar(env, seeds * len(agents)) as update:
+        comparison = mc.compare(made, agents, seeds, progress=lambda runs: update(advance=runs))
     if as_json:
         print(json.dumps({"env": env, "options": options, "runs": comparison.records()}, allow_nan=False))
     else:

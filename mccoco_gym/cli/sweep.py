@@ -7,13 +7,16 @@ from typing import Annotated
 
 import typer
 
+import mccoco_gym as mc
+from mccoco_gym.cli import arguments, terminal
+
 _LISTED = 10
 
 
 def sweep_command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE.toml...", help="What to run; see docs/sweeps.md.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The results folder. Runs that it holds are not repeated.")],
-    jobs: Annotated[int, typer.Option(metavar="N", help="Local processes; -1 for one on each core.")] = 1,
+    jobs: arguments.Jobs = 1,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Play on the workers of this Dask scheduler.")
     ] = None,
@@ -26,10 +29,8 @@ def sweep_command(
     from mccoco_gym.bench.sweep.playing import fill
     from mccoco_gym.bench.sweep.progress import printable
     from mccoco_gym.bench.sweep.workers import prepare_to_fork
-    from mccoco_gym.cli.terminal import announce_compiling
 
-    gc.freeze()  # Passes over Numba's and Arrow's modules would be time that jobs cannot share.
-    announce_compiling()
+    terminal.announce_compiling()
     try:
         plan, played = fill(files, out, jobs, scheduler, True, prepare_to_fork())
     except KeyboardInterrupt:
@@ -54,11 +55,9 @@ def sweep_command(
 
 
 def csv_command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a sweep.")],
+    folder: arguments.Results,
     file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="The file to write.")],
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+    overwrite: arguments.Overwrite = False,
 ) -> None:
     """Write a sweep's results as CSV, one row a run. Text stays text in a spreadsheet."""
-    from mccoco_gym.bench.store.export import export_csv
-
-    export_csv(folder, file, overwrite=overwrite)
+    mc.export_csv(folder, file, overwrite=overwrite)

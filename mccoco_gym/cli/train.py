@@ -1,12 +1,16 @@
 """`mccoco train`."""
 
+import json
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mccoco_gym.cli import arguments
+from mccoco_gym.bench.display.numbers import number_text
+from mccoco_gym.cli import arguments, terminal
+from mccoco_gym.files import refuse_existing
 
 if TYPE_CHECKING:
     from mccoco_gym.rl.policy_file import TrainedPolicy
@@ -17,7 +21,7 @@ def train_command(
     algo: Annotated[str, typer.Option(metavar="NAME", help="ppo, a2c, sac or td3.")] = "ppo",
     settings: arguments.Settings = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where the best policy is kept.")] = Path("policy.zip"),
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+    overwrite: arguments.Overwrite = False,
     seed: Annotated[int, typer.Option(help="Fixes the episodes, the first weights and the exploration.")] = 0,
     steps: Annotated[int | None, typer.Option(help="Env steps; by default they suit --algo and the horizon.")] = None,
     reward: Annotated[str, typer.Option(metavar="NAME", help="cost, penalty, lagrangian or potential.")] = "penalty",
@@ -25,22 +29,19 @@ def train_command(
 ) -> None:
     """Train a policy with Stable-Baselines3, for the agent `policy`. Ctrl-C keeps the best so far."""
     from mccoco_gym import rl
-    from mccoco_gym.cli.terminal import announce_compiling, progress_bar
-    from mccoco_gym.files import refuse_existing
 
     refuse_existing(out, overwrite)
     options, train = arguments.settings(settings), rl.train
     from mccoco_gym.rl.training import Interrupted, training_env
 
-    announce_compiling()
+    terminal.announce_compiling()
     made = training_env(env, options)
     try:
-        with progress_bar() as bar:
-            task = bar.add_task(f"{algo} on {env}", total=1.0)
+        with terminal.progress_bar(f"{algo} on {env}", 1) as update:
 
             def show(done: float, best: "TrainedPolicy | None") -> None:
-                so_far = "" if best is None else f", best score {best.training['score']:.3g}"
-                bar.update(task, completed=done, description=f"{algo} on {env}{so_far}")
+                so_far = "" if best is None else f", best score {number_text(best.training['score'], 3)}"
+                update(completed=done, description=f"{algo} on {env}{so_far}")
 
             how: dict[str, Any] = {"seed": seed, "steps": steps, "reward": reward, "weight": weight}
             best = train(made, algo, out=out, overwrite=overwrite, progress=show, **how)
@@ -53,8 +54,6 @@ def train_command(
 
 
 def _summary(best: "TrainedPolicy", env: str, options: dict[str, Any], out: Path) -> str:
-    import json
-    import shlex
 
     about, recorded = best.training, len(best.fingerprints) > 0 or best.record is not None
     where = "its own training data" if recorded else f"the {about['selection_episodes']} episodes that selected it"
@@ -62,7 +61,7 @@ def _summary(best: "TrainedPolicy", env: str, options: dict[str, Any], out: Path
     for group, kind in (("eval", ""), ("eval_infeasible", ", where no point is feasible")):
         if f"{group}/regret" in about:
             names = ["regret", "max_ccv"] + ([] if best.benchmark == "pointwise" else ["max_excess"])
-            scores = ", ".join(f"{name} {about[f'{group}/{name}']:.4g}" for name in names)
+            scores = ", ".join(f"{name} {number_text(about[f'{group}/{name}'])}" for name in names)
             lines.append(f"On {where}{kind}: {scores}.")
     start, stop = best.record["period"] if best.record else (0, 1)
     if (start, stop) != (0, 1):

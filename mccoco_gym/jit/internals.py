@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import caching, codegen, compiler, errors
+from numba.core import caching, codegen, compiler, errors, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
@@ -245,3 +245,10 @@ def hash32(index: np.uint32, first: np.uint32, second: np.uint32) -> int:
         z = (z ^ (z >> shift)) * np.uint32(factor)
         z = z + second if shift == 17 else z
     return int(np.int32(z ^ (z >> 14)))
+
+
+def when_compiling(callback: Callable[[], object]) -> None:
+    """Call `callback()` once, at the first compilation."""
+    once = functools.cache(callback)
+    listener = type("Listener", (event.Listener,), {"on_start": lambda *_: once(), "on_end": lambda *_: None})
+    event.register("numba:compile", listener())
