@@ -238,11 +238,12 @@ def test_the_command_counts_runs_and_fails_if_one_did(tmp_path, monkeypatch):
 
 
 def test_progress_in_a_log_estimates_the_time_left(monkeypatch, capsys):
-    clock = iter([0, 50, 60, 61])
-    monkeypatch.setattr(sweep_progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    with sweep_progress.Reporter(True, total=1000, done=100) as reporter:
-        for runs in (100, 100, 1):
-            reporter.advance(runs)
+    now = 0
+    monkeypatch.setattr(sweep_progress, "time", type("Clock", (), {"monotonic": lambda: now}))
+    reporter = sweep_progress.Reporter(True, total=1000, done=100)
+    for seconds, runs in ((50, 100), (10, 100), (1, 1)):
+        now += seconds
+        reporter.advance(runs)
     assert capsys.readouterr().err.splitlines() == ["200 of 1,000 runs", "300 of 1,000 runs, about 0:01:10 left"]
 
 

@@ -1,7 +1,6 @@
 """Results as a CSV file that a spreadsheet opens safely."""
 
 import csv
-import io
 import json
 import os
 import re
@@ -29,11 +28,8 @@ def export_csv(folder: str | os.PathLike[str], path: str | os.PathLike[str], *, 
         raise ValueError(f"path must be a .csv file in a folder that exists, not {path}")
     refuse_existing(path, overwrite)
     with atomic(path, overwrite) as file:
-        text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(frame.columns)
-        writer.writerows(map(_cell, row) for row in frame.itertuples(index=False))
-        text.detach()
+        cells = frame.astype(object).map(_cell)
+        cells.to_csv(file, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
 
 
 def _cell(value: Any) -> Any:

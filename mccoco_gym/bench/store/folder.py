@@ -5,21 +5,18 @@ import os
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import filelock
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mccoco_gym.bench.store import manifest, parts
 from mccoco_gym.bench.store.inputs import Inputs
 from mccoco_gym.bench.store.manifest import Pair
-from mccoco_gym.checks import Integers
 from mccoco_gym.files import atomic
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _CURVES = [name for name in parts.SCHEMA.names if name.startswith("curve_")]
 _LABELS = ["env", "env_label", "env_options", "env_digest", "agent", "agent_label", "options"]
@@ -33,7 +30,7 @@ _LARGE_BYTES = 2**25
 """A file this large is merged no further."""
 
 
-def load_results(folder: str | os.PathLike[str]) -> "pd.DataFrame":
+def load_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """The runs that sweeps have stored in a folder, one row each, failed and skipped ones included.
 
     Rows made with code or data that a later sweep found changed are left out. It is safe to call this while
@@ -42,7 +39,7 @@ def load_results(folder: str | os.PathLike[str]) -> "pd.DataFrame":
     return results(Path(folder))
 
 
-def load_curves(folder: str | os.PathLike[str]) -> "pd.DataFrame":
+def load_curves(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """For each row of `load_results`, its `key` and its running scores as arrays.
 
     `regret`, `dynamic_regret`, `max_ccv` and `max_excess` hold the scores after each of `rounds`. All five are
@@ -52,10 +49,8 @@ def load_curves(folder: str | os.PathLike[str]) -> "pd.DataFrame":
     return table.rename_columns([name.removeprefix("curve_") for name in table.column_names]).to_pandas()
 
 
-def results(folder: Path, wanted: Mapping[str, Integers] | None = None) -> "pd.DataFrame":
+def results(folder: Path, wanted: Mapping[str, frozenset[int]] | None = None) -> pd.DataFrame:
     """`load_results`, of the wanted seeds of the wanted pairs."""
-    import pandas as pd
-
     table = current(folder, [*_RESULTS, "pair", "inputs"], wanted)
     frame = table.to_pandas()
     for name, absent in _WITHOUT_PLAY.items():
@@ -69,7 +64,7 @@ def results(folder: Path, wanted: Mapping[str, Integers] | None = None) -> "pd.D
     return frame.drop(columns=["pair", "inputs"])
 
 
-def current(folder: Path, columns: list[str], wanted: Mapping[str, Integers] | None = None) -> pa.Table:
+def current(folder: Path, columns: list[str], wanted: Mapping[str, frozenset[int]] | None = None) -> pa.Table:
     """Columns of the rows that stand and are not stale, by pair and seed, with the labels last given."""
     stored, inputs = manifest.read(folder)
     pairs = {pair.key: pair for pair in stored}
@@ -77,12 +72,12 @@ def current(folder: Path, columns: list[str], wanted: Mapping[str, Integers] | N
     needed = dict.fromkeys(["key", "pair", "seed", "status", "finished", "inputs", *columns])
     table = _fresh(parts.read(folder, [name for name in needed if name not in _LABELS]), inputs)
     places = pc.index_in(table["pair"], pa.array(pairs, pa.string())).fill_null(-1).to_numpy()
-    seeds, rows = table["seed"].to_numpy(), parts.standing(table)
+    seeds, rows = table["seed"].to_numpy(), parts.latest(table, ["key"])
     rows = rows[places[rows] >= 0]
     rows = rows[np.lexsort((seeds[rows], places[rows]))]
-    if wanted is not None and len(rows):
-        by_pair = np.split(rows, np.searchsorted(places[rows], np.arange(1, len(pairs))))
-        rows = np.concatenate([some[among(seeds[some], wanted[key])] for key, some in zip(pairs, by_pair, strict=True)])
+    if wanted is not None:
+        asked = [wanted[key] for key in pairs]
+        rows = rows[[seed in asked[place] for place, seed in zip(places[rows], seeds[rows].tolist(), strict=True)]]
     labels = pa.Table.from_pylist(
         [pair.columns() for pair in pairs.values()], pa.schema((name, pa.string()) for name in _LABELS)
     )
@@ -96,11 +91,6 @@ def _fresh(table: pa.Table, inputs: Mapping[str, Inputs]) -> pa.Table:
     tokens = pa.array([None, "", *(token for token, record in inputs.items() if not record.stale)], pa.string())
     kept = pc.is_in(table["inputs"], tokens)
     return table.filter(kept) if pc.all(kept).as_py() is False else table
-
-
-def among(seeds: Integers, ordered: Integers) -> np.ndarray:
-    """`np.isin` for sorted seeds that are not empty, without its cost for each call."""
-    return np.asarray(ordered.take(ordered.searchsorted(seeds), mode="clip") == seeds)
 
 
 class Writer:
@@ -135,15 +125,12 @@ class Writer:
             table = parts.read(self.folder, ["pair", "inputs"])
             self.stale |= set(table["pair"].filter(pc.is_in(table["inputs"], pa.array(spoilt))).unique().to_pylist())
 
-    def finished(self) -> dict[str, Integers]:
-        """The sorted seeds of each pair that need no more play. A failed run is tried again."""
+    def finished(self) -> dict[str, list[int]]:
+        """The seeds of each pair that need no more play. A failed run is tried again."""
         table = _fresh(parts.read(self.folder, ["pair", "seed", "status", "inputs"]), self._inputs)
-        table = table.filter(pc.not_equal(table["status"], "failed")).sort_by(
-            [("pair", "ascending"), ("seed", "ascending")]
-        )
-        counts = pc.value_counts(table["pair"])
-        seeds = np.split(table["seed"].to_numpy(), np.cumsum(counts.field("counts").to_numpy()))
-        return dict(zip(counts.field("values").to_pylist(), seeds, strict=False))
+        played = table.filter(pc.not_equal(table["status"], "failed"))
+        seeds = played.group_by("pair", use_threads=False).aggregate([("seed", "list")]).to_pydict()
+        return dict(zip(seeds["pair"], seeds["seed_list"], strict=True))
 
     def adopt(self) -> None:
         """Make the planned pairs the folder's current ones, before any row of theirs is added."""

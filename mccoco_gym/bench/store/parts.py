@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mccoco_gym.bench.store.manifest import FORMAT, READABLE
@@ -87,24 +86,19 @@ def read(folder: Path, columns: list[str]) -> pa.Table:
             return pa.concat_tables(tables) if tables else SCHEMA.empty_table().select(columns)
 
 
-def standing(table: pa.Table) -> np.ndarray:
-    """The rows that stand, one for each key, in order: one that did not fail, else the latest."""
-    ranks = pa.table({"key": table["key"], "failed": pc.equal(table["status"], "failed"), "at": table["finished"]})
-    order = pc.sort_indices(ranks, [("key", "ascending"), ("failed", "ascending"), ("at", "descending")])
-    keys = table["key"].take(order)
-    first = np.ones(len(keys), bool)
-    first[1:] = pc.not_equal(keys[1:], keys[:-1]).to_numpy() if len(keys) else []
-    return np.sort(order.to_numpy()[first]).astype(np.int64)
+def latest(table: pa.Table, by: list[str]) -> np.ndarray:
+    """The places, in order, of one row for each value of the columns `by`: the latest, and if possible no failure."""
+    rows = table.select([*by, "status", "finished"]).to_pandas()
+    ranked = rows.assign(played=rows["status"] != "failed").sort_values(["played", "finished"])
+    return np.sort(ranked.drop_duplicates(by, keep="last").index)
 
 
 def merge(sources: list[Path], target: Path) -> None:
-    """Replace files by one. An interruption leaves some rows in two files, which `standing` allows for."""
+    """Replace files by one. An interruption leaves some rows in two files, which `latest` allows for."""
     needed = ["key", "inputs", "status", "finished"]
     index = pa.concat_tables(group for path in sources for group in groups(path, needed))
-    # Rows from other inputs are kept too, for the day that a change is undone.
-    index = index.set_column(0, "key", pc.binary_join_element_wise(index["key"], index["inputs"].fill_null(""), " "))
     kept = np.zeros(len(index), bool)
-    kept[standing(index)] = True
+    kept[latest(index, ["key", "inputs"])] = True  # Rows from other inputs serve again when a change is undone.
 
     def regrouped() -> Iterator[pa.Table]:
         held, start = [], 0

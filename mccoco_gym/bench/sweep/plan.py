@@ -26,7 +26,6 @@ from mccoco_gym.bench.sweep.installed import Installed
 from mccoco_gym.bench.sweep.recipes import Builder, DataFile, Payload, Recipe
 from mccoco_gym.bench.sweep.spec import Entry, Request
 from mccoco_gym.bench.sweep.user_modules import UserModules
-from mccoco_gym.checks import Integers
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.agent_registry import agent_class, list_agents
 from mccoco_gym.play.env_registry import env_class
@@ -40,7 +39,7 @@ _LONGEST_VALUE = 60
 
 @dataclass(frozen=True)
 class Plan:
-    """The pairs and their sorted seeds, both by the pair's key, and what is needed to play them.
+    """The pairs and their seeds, both by the pair's key, and what is needed to play them.
 
     Attributes:
         custom: The keys of the settings that may run the user's code.
@@ -49,7 +48,7 @@ class Plan:
     """
 
     pairs: dict[str, Pair]
-    seeds: dict[str, Integers]
+    seeds: dict[str, frozenset[int]]
     builder: Builder
     custom: set[str]
     inputs: Inputs
@@ -80,18 +79,18 @@ def plan(requests: Sequence[Request], out: Path) -> Plan:
         for request in requests
     ]
     envs = planner.labelled([env for some, _, _ in chosen for env in some])
-    met: dict[str, list[tuple[Setting, Integers]]] = {key: [] for key in envs}
+    met: dict[str, list[tuple[Setting, frozenset[int]]]] = {key: [] for key in envs}
     for some, agents, wanted in chosen:
         for env in some:
             met[env.key] += [(agent, wanted) for agent in agents]
     pairs: dict[str, Pair] = {}
-    seeds: dict[str, Integers] = {}
+    seeds: dict[str, frozenset[int]] = {}
     for key, players in met.items():
         labelled = planner.labelled([agent for agent, _ in players])
         for agent, wanted in players:
             pair = Pair(envs[key], labelled[agent.key])
             pairs[pair.key] = pair
-            seeds[pair.key] = np.union1d(seeds[pair.key], wanted) if pair.key in seeds else wanted
+            seeds[pair.key] = seeds[pair.key] | wanted if pair.key in seeds else wanted
     custom = {each.key: each for pair in pairs.values() for each in pair if not planner.recipes[each.key].built_in}
     named = set.intersection(*(set(each.files) for each in custom.values())) if custom else set()
     ids = sorted({each.id for each in custom.values()})

@@ -5,20 +5,20 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import joblib
+import pandas as pd
 
 from mccoco_gym import checks
 from mccoco_gym.bench.store import folder as store
 from mccoco_gym.bench.sweep import spec as sweep_file
-from mccoco_gym.bench.sweep.dispatch import Backlog, dispatch
+from mccoco_gym.bench.sweep.dispatch import dispatch, most_tasks
 from mccoco_gym.bench.sweep.plan import Plan, plan
 from mccoco_gym.bench.sweep.progress import Reporter
 from mccoco_gym.bench.sweep.spec import Spec
+from mccoco_gym.bench.sweep.task import Task
 from mccoco_gym.bench.sweep.workers import Cluster, Processes, Workers
-from mccoco_gym.checks import Integers
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_JOBS = 1024
 
@@ -37,7 +37,7 @@ def sweep(
     jobs: int = 1,
     scheduler: str | None = None,
     progress: bool | Callable[[int], object] = True,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Play the runs that `spec` asks for and `out` does not hold yet, and return the rows of all it asks for.
 
     A run that fails has a row with its traceback, and the sweep goes on and ends with a warning. The scores
@@ -85,16 +85,17 @@ def fill(
     with store.writing(out, planned.pairs) as writer:
         writer.check(planned.inputs, planned.builder.modules.path)
         backlogs = _backlogs(planned, writer.finished())
-        total, pending = sum(map(len, planned.seeds.values())), sum(map(len, backlogs))
+        total, pending = sum(map(len, planned.seeds.values())), sum(len(backlog.runs) for backlog in backlogs)
         _try_envs(planned, backlogs)
+        reporter = Reporter(progress, total, total - pending)
         if backlogs and scheduler is not None:
             workers: Workers = Cluster(planned.with_contents(), scheduler)
         elif backlogs and jobs > 1:
-            count = min(jobs, sum(each.most_tasks for each in backlogs))
+            count = min(jobs, most_tasks(backlogs))
             workers = Processes(planned.builder, count, known_threads or set())
         else:
             workers = Workers(planned.builder)
-        with contextlib.closing(workers), Reporter(progress, total, total - pending) as reporter:
+        with contextlib.closing(workers), reporter.bar:
             try:
                 _play(planned, backlogs, workers, writer, reporter)
             except OSError as error:
@@ -103,7 +104,7 @@ def fill(
     return Swept(planned, pending)
 
 
-def _play(planned: Plan, backlogs: list[Backlog], workers: Workers, writer: store.Writer, reporter: Reporter) -> None:
+def _play(planned: Plan, backlogs: list[Task], workers: Workers, writer: store.Writer, reporter: Reporter) -> None:
     keys = {(pair.env.key, pair.agent.key): key for key, pair in planned.pairs.items()}
     token = planned.builder.payload.token
     writer.adopt()
@@ -132,22 +133,19 @@ def _jobs(jobs: int, scheduler: str | None) -> int:
     if scheduler is not None and not (isinstance(scheduler, str) and scheduler):
         raise ValueError(f'scheduler must be an address such as "tcp://host:8786", not {scheduler!r}')
     if jobs == -1:
-        from joblib import cpu_count
-
-        return int(cpu_count())
+        return int(joblib.cpu_count())
     return checks.integer("jobs, unless it is -1 for every core,", jobs, 1, MAX_JOBS)
 
 
-def _backlogs(planned: Plan, finished: dict[str, Integers]) -> list[Backlog]:
-    pending: dict[str, dict[str, Integers]] = {}
+def _backlogs(planned: Plan, finished: dict[str, list[int]]) -> list[Task]:
+    pending: dict[str, list[tuple[int, str]]] = {}
     for key, (env, agent) in planned.pairs.items():
-        seeds = planned.seeds[key]
-        if len(missing := seeds[~store.among(seeds, finished[key])] if key in finished else seeds):
-            pending.setdefault(env.key, {})[agent.key] = missing
-    return [Backlog(env, agents) for env, agents in pending.items()]
+        missing = planned.seeds[key].difference(finished.get(key, ()))
+        pending.setdefault(env.key, []).extend((seed, agent.key) for seed in missing)
+    return [Task(env, sorted(runs, key=lambda run: run[0])) for env, runs in pending.items() if runs]
 
 
-def _try_envs(planned: Plan, backlogs: list[Backlog]) -> None:
+def _try_envs(planned: Plan, backlogs: list[Task]) -> None:
     """Build each env with runs to play, so that a bad value stops all work."""
     labels = {pair.env.key: pair.env.label for pair in planned.pairs.values()}
     with planned.builder.modules.active():

@@ -1,11 +1,10 @@
 """What a sweep says while it runs, on standard error."""
 
-import contextlib
 import datetime
+import math
 import sys
 import time
 from collections.abc import Callable
-from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -14,29 +13,31 @@ _LINE_SECONDS = 10
 
 
 class Reporter:
-    """A bar on a terminal, and a line every ten seconds in a log; or calls of the user's function, or nothing."""
+    """A bar on a terminal, and a line every ten seconds in a log; or calls of the user's function, or nothing.
+
+    Attributes:
+        bar: Shows while it is entered. Its rate counts from the first runs, so it leaves out compiling.
+    """
 
     def __init__(self, progress: bool | Callable[[int], object], total: int, done: int) -> None:
         self._tell, self._shown = progress if callable(progress) else None, progress is True
-        self._total, self._done, self._said = total, done, set[str]()
-        self._first: tuple[float, int] | None = None
-        self._printed = time.monotonic()
+        self._total, self._said, self._next_line = total, set[str](), time.monotonic() + 1
         console = Console(stderr=True)
-        columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
-        self._live = self._shown and (console.is_terminal or console.is_jupyter) and done < total
-        self._bar = Progress(*columns, console=console, transient=True, auto_refresh=False)
-        self._task = self._bar.add_task("runs", total=total, completed=done)
-        self._exit = contextlib.ExitStack()
-
-    def __enter__(self) -> Self:
-        if self._live:
-            self._exit.enter_context(self._bar)
-        if self._tell and self._done:
-            self._tell(self._done)
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._exit.close()
+        self._live = self._shown and (console.is_terminal or console.is_jupyter)
+        console.quiet = not self._live
+        columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
+        self.bar = Progress(
+            *columns,
+            console=console,
+            transient=True,
+            auto_refresh=False,
+            disable=not self._live,
+            speed_estimate_period=math.inf,
+            get_time=time.monotonic,
+        )
+        self.bar.add_task("runs", total=total, completed=done)
+        if self._tell and done:
+            self._tell(done)
 
     def say(self, text: str) -> None:
         """Print a notice, once."""
@@ -46,21 +47,19 @@ class Reporter:
 
     def advance(self, runs: int) -> None:
         """Count runs that have been stored."""
-        now, self._done = time.monotonic(), self._done + runs
-        if self._tell and runs:
+        if not runs:
+            return
+        if self._tell:
             self._tell(runs)
-        if runs and self._first is None:
-            self._first = now, self._done  # The rate leaves out starting up and compiling.
-            self._printed -= _LINE_SECONDS - 1
-        note = "runs"
-        if self._first and self._done > self._first[1]:
-            seconds = (self._total - self._done) * (now - self._first[0]) / (self._done - self._first[1])
-            note = f"runs, about {datetime.timedelta(seconds=round(seconds))} left"
+        [task] = self.bar.tasks
+        self.bar.advance(task.id, runs)
+        left = task.time_remaining
+        note = f"runs, about {datetime.timedelta(seconds=left)} left" if left else "runs"
         if self._live:
-            self._bar.update(self._task, completed=self._done, description=note, refresh=True)
-        elif self._shown and runs and now >= self._printed + _LINE_SECONDS and self._done < self._total:
-            self._printed = now
-            print(f"{self._done:,} of {self._total:,} {note}", file=sys.stderr)
+            self.bar.update(task.id, description=note, refresh=True)
+        elif self._shown and not task.finished and time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + _LINE_SECONDS
+            print(f"{task.completed:,} of {self._total:,} {note}", file=sys.stderr)
 
 
 def printable(text: str) -> str:

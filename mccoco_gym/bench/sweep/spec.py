@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mccoco_gym import checks
-from mccoco_gym.checks import Integers
 
 MAX_RUNS = 10**6
 MAX_PAIRS = 10**5
@@ -48,7 +48,7 @@ class Request:
 
     envs: list[Entry]
     agents: list[Entry]
-    seeds: Integers
+    seeds: frozenset[int]
 
 
 def read(spec: Spec | Sequence[Spec]) -> list[Request]:
@@ -56,7 +56,7 @@ def read(spec: Spec | Sequence[Spec]) -> list[Request]:
 
     >>> [request] = read({"seeds": 2, "envs": ["MCCOCO-Decoy-v0"], "agents": [{"id": "mc1", "grid": {"c": [1, 2]}}]})
     >>> request.seeds, request.agents[0].points()
-    (array([0, 1]), [{'c': 1}, {'c': 2}])
+    (frozenset({0, 1}), [{'c': 1}, {'c': 2}])
     """
     requests = [_request(each) for each in (spec if isinstance(spec, list | tuple) and spec else [spec])]
     sizes = [(sum(map(len, each.envs)) * sum(map(len, each.agents)), len(each.seeds)) for each in requests]
@@ -95,14 +95,14 @@ def _checked(spec: Mapping[str, Any], folder: Path) -> Request:
     return Request(groups[0], groups[1], _seeds(spec.get("seeds", DEFAULT_SEEDS)))
 
 
-def _seeds(seeds: Any) -> Integers:
+def _seeds(seeds: Any) -> frozenset[int]:
     if not _is_list(seeds):
-        return np.arange(checks.integer("seeds", seeds, 1, MAX_RUNS), dtype=np.int64)
+        return frozenset(range(checks.integer("seeds", seeds, 1, MAX_RUNS)))
     checks.integer("the number of seeds", len(seeds), 1, MAX_RUNS)
-    distinct, counts = np.unique([checks.integer("each of seeds", seed, 0) for seed in seeds], return_counts=True)
-    if counts.max() > 1:
-        raise ValueError(f"seeds lists {distinct[counts.argmax()]} more than once")
-    return np.asarray(distinct, np.int64)
+    counts = Counter(checks.integer("each of seeds", seed, 0) for seed in seeds)
+    if len(counts) < len(seeds):
+        raise ValueError(f"seeds lists {counts.most_common(1)[0][0]} more than once")
+    return frozenset(counts)
 
 
 def _entry(where: str, entry: Any, folder: Path) -> Entry:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import itertools
 import json
 import math
 import platform
@@ -29,18 +30,15 @@ _SMALL_DIAGNOSTIC = 128
 """A diagnostic is stored if it is a number or a list of at most this many more numbers than constraints."""
 _SCORES = """regret dynamic_regret max_ccv total_ccv max_excess total_loss feasible ccv excess comparator rounds seconds
 f_scale g_scale"""
+_CURVES = "rounds regret dynamic_regret max_ccv max_excess"
 _FACTS = "benchmark horizon n_constraints dim constraint_names action_names"
-CURVES = ("rounds", "regret", "dynamic_regret", "max_ccv", "max_excess")
 
 
 class Task(NamedTuple):
-    """The key of an env, and for each seed the keys of the agents that have yet to play it."""
+    """The key of an env, and its runs by rising seed. A run is a seed and the key of an agent."""
 
     env: str
-    episodes: list[tuple[int, list[str]]]
-
-    def runs(self) -> list[tuple[int, str]]:
-        return [(seed, agent) for seed, agents in self.episodes for agent in agents]
+    runs: list[tuple[int, str]]
 
 
 class Played(NamedTuple):
@@ -59,8 +57,8 @@ def play(builder: Builder, task: Task) -> Played:
     began, rows = time.perf_counter(), []
     # The order of a threaded sum depends on the number of threads, and a score must not.
     with threadpool_limits(1), builder.modules.active():
-        for seed, agents in task.episodes:
-            rows += _episode(builder, task.env, seed, agents)
+        for seed, runs in itertools.groupby(task.runs, lambda run: run[0]):
+            rows += _episode(builder, task.env, seed, [agent for _, agent in runs])
             if time.perf_counter() > began + 2 * TASK_SECONDS:
                 break
     builder.check_files()
@@ -102,7 +100,7 @@ def _row(agent: Agent, outcome: Result | Exception) -> Row:
     count = agent.problem.n_constraints
     bounds = {} if outcome.feasible is False else agent.bounds()
     row = {name: getattr(outcome, name) for name in _SCORES.split()}
-    row |= {f"curve_{name}": np.array(getattr(outcome.curves, name)) for name in CURVES}
+    row |= {f"curve_{name}": np.array(getattr(outcome.curves, name)) for name in _CURVES.split()}
     row |= {f"{name}_bound": float(bounds[name]) for name in ("regret", "dynamic_regret") if name in bounds}
     if "ccv" in bounds:
         row["ccv_bound"] = np.full(count, bounds["ccv"], float)

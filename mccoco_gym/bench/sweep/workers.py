@@ -27,19 +27,17 @@ class Workers:
 
     Attributes:
         deaths: What a task's future raises where the process that played it died.
+        depth: How many tasks to have under way for each worker, so that none waits for its next.
     """
 
     deaths: tuple[type[BaseException], ...] = ()
+    depth = 1
 
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
 
     def count(self) -> int:
         """How many tasks can be played at once."""
-        return 1
-
-    def room(self) -> int:
-        """How many tasks to have under way, so that no worker waits for its next."""
         return 1
 
     def submit(self, task: Task) -> "Future[Played]":
@@ -59,7 +57,7 @@ class Processes(Workers):
             process and start at once. Otherwise each must import everything again.
     """
 
-    deaths = (BrokenExecutor,)
+    deaths, depth = (BrokenExecutor,), 2
 
     def __init__(self, builder: Builder, jobs: int, known_threads: set[str]) -> None:
         self._builder, self._jobs = builder, jobs
@@ -78,9 +76,6 @@ class Processes(Workers):
 
     def count(self) -> int:
         return self._jobs
-
-    def room(self) -> int:
-        return 2 * self._jobs
 
     def submit(self, task: Task) -> "Future[Played]":
         try:
@@ -103,7 +98,7 @@ class Cluster(Workers):
             import distributed
         except ImportError:
             raise ValueError('scheduler needs Dask: pip install "mccoco-gym[dask]"') from None
-        self.deaths = (distributed.KilledWorker,)
+        self.deaths, self.depth = (distributed.KilledWorker,), 2
         packed = pickle.dumps(payload)
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -122,9 +117,6 @@ class Cluster(Workers):
         if time.monotonic() > self._counted + 1:
             self._count, self._counted = len(self._client.nthreads()), time.monotonic()
         return self._count
-
-    def room(self) -> int:
-        return 2 * self.count()
 
     def submit(self, task: Task) -> "Future[Played]":
         future: Future[Played] = self._executor.submit(_play_packed, self._token, self._payload, task)
