@@ -18,16 +18,16 @@ from mccoco_gym.play.env_registry import register_env as register_env
 
 if TYPE_CHECKING:
     from mccoco_gym.bench.compare.comparison import compare as compare
-    from mccoco_gym.bench.leaderboard.playing import leaderboard as leaderboard
+    from mccoco_gym.bench.leaderboard.runner import leaderboard as leaderboard
     from mccoco_gym.bench.paper.reproduction import reproduce as reproduce
-    from mccoco_gym.bench.report.summary import paired_differences as paired_differences
-    from mccoco_gym.bench.report.summary import scaling_slopes as scaling_slopes
-    from mccoco_gym.bench.report.summary import summarise as summarise
-    from mccoco_gym.bench.report.writing import report as report
+    from mccoco_gym.bench.report.frames import paired_differences as paired_differences
+    from mccoco_gym.bench.report.frames import scaling_slopes as scaling_slopes
+    from mccoco_gym.bench.report.frames import summarise as summarise
+    from mccoco_gym.bench.report.sections import report as report
     from mccoco_gym.bench.store.export import export_csv as export_csv
     from mccoco_gym.bench.store.folder import load_curves as load_curves
     from mccoco_gym.bench.store.folder import load_results as load_results
-    from mccoco_gym.bench.sweep.playing import sweep as sweep
+    from mccoco_gym.bench.sweep.runner import sweep as sweep
     from mccoco_gym.checks import UnfitError as UnfitError
     from mccoco_gym.data.trace_export import export_trace as export_trace
     from mccoco_gym.game.domains import Ball as Ball
@@ -63,13 +63,13 @@ IMPORTED_AT = time.time()
 
 _MODULES = {
     "bench.compare.comparison": ["compare"],
-    "bench.leaderboard.playing": ["leaderboard"],
+    "bench.leaderboard.runner": ["leaderboard"],
     "bench.paper.reproduction": ["reproduce"],
-    "bench.report.summary": ["paired_differences", "scaling_slopes", "summarise"],
-    "bench.report.writing": ["report"],
+    "bench.report.frames": ["paired_differences", "scaling_slopes", "summarise"],
+    "bench.report.sections": ["report"],
     "bench.store.export": ["export_csv"],
     "bench.store.folder": ["load_curves", "load_results"],
-    "bench.sweep.playing": ["sweep"],
+    "bench.sweep.runner": ["sweep"],
     "checks": ["UnfitError"],
     "data.trace_export": ["export_trace"],
     "game.domains": ["Ball", "Box", "Domain", "Simplex"],

@@ -32,7 +32,7 @@ def leaderboard_command(
     from rich.markdown import Markdown
 
     from mccoco_gym.bench.display.page import PAGE
-    from mccoco_gym.bench.leaderboard.report import HEADLINE
+    from mccoco_gym.bench.leaderboard.sections import HEADLINE
     from mccoco_gym.bench.sweep.progress import printable
 
     terminal.announce_compiling()

@@ -24,12 +24,9 @@ def report_command(
 ) -> None:
     """Write a sweep's report: an offline HTML page, PDF and PNG figures, and LaTeX and Markdown tables."""
     with terminal.progress_bar("figures") as update:
-        page = mc.report(
-            folder,
-            out,
-            baseline=baseline,
-            envs=env,
-            agents=agent,
-            progress=lambda n, total: update(completed=n, total=total),
-        )
+
+        def drawn(count: int, total: int) -> None:
+            update(completed=count, total=total)
+
+        page = mc.report(folder, out, baseline=baseline, envs=env, agents=agent, progress=drawn)
     print(page)

@@ -26,8 +26,8 @@ def sweep_command(
     The exit status is 1 if a run failed, and 2 if the sweep was refused or could not go on.
     """
     from mccoco_gym.bench.store.folder import current
-    from mccoco_gym.bench.sweep.playing import fill
     from mccoco_gym.bench.sweep.progress import printable
+    from mccoco_gym.bench.sweep.runner import fill
     from mccoco_gym.bench.sweep.workers import prepare_to_fork
 
     terminal.announce_compiling()
@@ -48,7 +48,8 @@ def sweep_command(
             print(f"... and {groups.ngroups - _LISTED:,} more pairs with {status} runs.", file=sys.stderr)
     tally = ", ".join(f"{counts[status]:,} {status}" for status in ("ok", "skipped", "failed") if status in counts)
     print(f"{len(frame):,} runs in {out}: {tally} ({played:,} new, {len(frame) - played:,} already stored).")
-    if not plan.custom:  # The user's modules may hold open files, which only the collector closes.
+    # Skip the collection at exit, a quarter of a short sweep, unless the user's own code may hold open files.
+    if not plan.custom:
         gc.freeze()
     if "failed" in counts:
         raise typer.Exit(1)

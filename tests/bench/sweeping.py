@@ -58,7 +58,7 @@ class Leaning(mc.Agent):
         pass
 
     def diagnostics(self):
-        return {"pid": os.getpid(), "rate": self.rate}
+        return {"pid": os.getpid(), "rate": self.rate, "forked": "mccoco_gym.cli" in sys.modules}
 
 
 class Replay(mc.Adversary):

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 import mccoco_gym as mc
 from mccoco_gym.bench import suite
-from mccoco_gym.bench.leaderboard.playing import SIMPLE
 from mccoco_gym.bench.leaderboard.trials import PUBLISHED, TRIALS, trials
 from mccoco_gym.cli import app
 
@@ -44,8 +43,12 @@ def test_every_agent_has_the_same_number_of_valid_trials(id):
     assert len({repr(mc.make_agent(id, problem, **options)) for options in trials(id, 2000)}) == TRIALS
 
 
-def test_every_simple_baseline_is_registered():
-    assert set(SIMPLE) <= set(mc.list_agents())
+def test_the_standings_of_version_0_1_still_hold(tmp_path):
+    """The scores are those that version 0.1.0 computed."""
+    pinned = {"mosp": 18.559338, "uniform": 252.29499, "mc3": 604.00458}
+    standings = mc.leaderboard(tmp_path, scenarios=["knapsack"], against=list(pinned), seeds=2, progress=False)
+    assert {each.entry: each.score for each in standings.ranking("average")} == pytest.approx(pinned)
+    assert standings.challengers == []
 
 
 def score(case, options, seed, id, **settings):

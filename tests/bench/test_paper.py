@@ -101,4 +101,15 @@ def slope(value, reach=0.01):
 )
 def test_the_rules_of_a_verdict(claim, verdict):
     assert claim.verdict == verdict
-    assert (verdicts.overall([claim]) == "Holds") == claim.holds
+
+
+@pytest.mark.parametrize(
+    ("parts", "whole"),
+    [
+        (["Holds", "Holds within 10%", "Holds within noise"], "Holds"),
+        (["Does not hold", "Inconclusive", "Not seen at these sizes"], "Does not hold"),
+        (["Holds", "Holds for 1 of 2", "Inconclusive"], "1 of 3 claims hold, and 1 in part"),
+    ],
+)
+def test_the_verdict_on_a_whole_table(parts, whole):
+    assert verdicts.overall([verdicts.Claim("", "", "", verdict) for verdict in parts]) == whole

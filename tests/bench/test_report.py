@@ -14,8 +14,8 @@ from mccoco_gym.bench.display import palette
 from mccoco_gym.bench.display.page import Plot, Section, write_page
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.report import figures as report_figures
+from mccoco_gym.bench.report import sections as reporting
 from mccoco_gym.bench.report import tables as report_tables
-from mccoco_gym.bench.report import writing as reporting
 from mccoco_gym.bench.report.samples import samples
 from mccoco_gym.cli import app
 
@@ -317,7 +317,7 @@ def test_letters_that_the_font_lacks_give_one_warning(tmp_path):
     figure = Figure(figsize=(1, 1))
     figure.suptitle("\U00013000\U00013001")
     with pytest.warns(UserWarning, match="font.family") as caught:
-        write_page(tmp_path, "t", [Section("s", [Plot("a", "c", figure), Plot("b", "c", figure)])])
+        write_page(tmp_path, "t", [Section("s", [Plot("a", "c", lambda: figure), Plot("b", "c", lambda: figure)])])
     assert len(caught) == 1
 
 

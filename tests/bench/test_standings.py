@@ -1,4 +1,4 @@
-"""The leaderboard's arithmetic, on rows whose scores are worked out by hand."""
+"""The leaderboard's arithmetic, on rows whose scores are simple to work out."""
 
 import math
 

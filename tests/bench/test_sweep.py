@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import mccoco_gym as mc
-from mccoco_gym.bench.store import parts
+from mccoco_gym.bench.store import parquet
 from mccoco_gym.bench.sweep import progress as sweep_progress
 from mccoco_gym.bench.sweep import task as sweep_task
 from mccoco_gym.cli import app
@@ -104,13 +104,13 @@ def test_declarations_and_not_scores_say_whether_the_seed_matters(tmp_path, decl
 
 def test_rows_of_format_1_that_scored_differently_stay_samples(tmp_path):
     old = shutil.copytree(VERSION_1, tmp_path / "old")
-    [part] = parts.paths(old)
+    [part] = parquet.paths(old)
     table = pq.read_table(part)
     losses = pa.array(np.arange(len(table), dtype=float), mask=table["total_loss"].is_null().to_numpy())
     pq.write_table(table.set_column(table.column_names.index("total_loss"), "total_loss", losses), part)
     assert mc.load_results(old)["seed_dependent"][:2].all()
     sweep(spec("hedge"), old)
-    parts.merge(parts.paths(old), part.with_name("000000099.parquet"))
+    parquet.merge(parquet.paths(old), part.with_name("000000099.parquet"))
     assert mc.load_results(old)["seed_dependent"][:2].all()
 
 

@@ -6,13 +6,14 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import mccoco_gym as mc
 from mccoco_gym.bench.store import folder as store
-from mccoco_gym.bench.store import parts
+from mccoco_gym.bench.store import parquet
 from mccoco_gym.bench.sweep import dispatch
 from tests.bench.sweeping import assert_same_runs, finishing_times, process, spec, sweep, users_folder, wait_for
 
@@ -61,14 +62,14 @@ def test_a_kill_at_any_step_of_writing_or_merging(tmp_path, monkeypatch):
         return copy_first
 
     with monkeypatch.context() as patch:
-        patch.setattr(parts.pq.ParquetWriter, "write_table", copying(parts.pq.ParquetWriter.write_table))
+        patch.setattr(parquet.pq.ParquetWriter, "write_table", copying(parquet.pq.ParquetWriter.write_table))
         patch.setattr(Path, "replace", copying(Path.replace))
         patch.setattr(Path, "unlink", copying(Path.unlink))
         sweep(wanted, out, progress=reported.append)
     doubled = 0
     for folder, done in moments:
         stored = finishing_times(folder) if (folder / "sweep.json").exists() else {}
-        doubled += len(parts.read(folder, ["key"])) > len(stored)
+        doubled += len(parquet.read(folder, ["key"])) > len(stored)
         sweep(wanted, folder)
         assert len(stored) >= done and stored.items() <= finishing_times(folder).items()
         assert not list(folder.rglob("*.tmp"))
@@ -82,7 +83,7 @@ def test_a_full_disk(tmp_path, monkeypatch, files):
     """The disk has room for so many files, and fills in the middle of a write."""
     wanted, out, reported = spec("mc1", "random", seeds=8), tmp_path / "out", []
     sweep(wanted | {"seeds": 1}, tmp_path / "whole")
-    room = int(files * parts.paths(tmp_path / "whole")[0].stat().st_size)
+    room = int(files * parquet.paths(tmp_path / "whole")[0].stat().st_size)
     sweep(wanted, tmp_path / "whole")
 
     class Cramped(io.FileIO):
@@ -113,23 +114,23 @@ def test_a_full_disk(tmp_path, monkeypatch, files):
 def test_files_stay_few(tmp_path, monkeypatch):
     monkeypatch.setattr(dispatch, "_TASK_RUNS", 1)
     counts = []
-    frame = sweep(spec("uniform", seeds=60), tmp_path, progress=lambda _: counts.append(len(parts.paths(tmp_path))))
+    frame = sweep(spec("uniform", seeds=60), tmp_path, progress=lambda _: counts.append(len(parquet.paths(tmp_path))))
     assert frame["seed"].tolist() == list(range(60)) and len(counts) == 60
-    assert max(counts) <= 24 and len(parts.paths(tmp_path)) <= 3
+    assert max(counts) <= 24 and len(parquet.paths(tmp_path)) <= 3
 
 
 def test_reading_survives_a_merge_under_way(tmp_path, monkeypatch):
     for seeds in (1, 2):
         monkeypatch.setattr(store.Writer, "tidy", lambda *_: None)
         sweep(spec("mc1", seeds=seeds), tmp_path)
-    before, paths = finishing_times(tmp_path), parts.paths
+    before, paths = finishing_times(tmp_path), parquet.paths
 
     def list_then_merge(folder):
         if len(listed := paths(folder)) > 1:
-            parts.merge(listed, listed[0].with_name("000000009.parquet"))
+            parquet.merge(listed, listed[0].with_name("000000009.parquet"))
         return listed
 
-    monkeypatch.setattr(parts, "paths", list_then_merge)
+    monkeypatch.setattr(parquet, "paths", list_then_merge)
     assert finishing_times(tmp_path) == before and len(paths(tmp_path)) == 1
 
 
@@ -180,3 +181,13 @@ def test_a_cluster_with_no_shared_disk_loses_a_worker(tmp_path):
     assert finishing_times(out) == stored
     toml.with_name("my_rates.py").write_text("RATE = 0.2")  # Only the workers imported it.
     assert sweep(toml, out)["finished"].min() > max(stored.values())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_the_command_forks_its_workers_even_when_it_resumes(tmp_path):
+    toml, out = users_folder(tmp_path / "home"), tmp_path / "out"
+    sweep(spec("mc1"), out)
+    with process("mccoco_gym", "sweep", toml, "--out", out, "--jobs", 2, cwd=tmp_path) as command:
+        assert command.wait(240) == 0
+    said = [json.loads(text) for text in mc.load_results(out).query("agent != 'mc1'")["diagnostics"]]
+    assert {each["forked"] for each in said} == {True} and command.pid not in pids(out)

@@ -3,12 +3,13 @@
 import json
 import sys
 
+import numba
 import numpy as np
 import pytest
 
 import mccoco_gym as mc
 from mccoco_gym import cli
-from mccoco_gym.cli import arguments
+from mccoco_gym.cli import arguments, terminal
 
 
 @pytest.fixture
@@ -112,3 +113,12 @@ def test_bad_input_is_one_message(mccoco, line, message):
 )
 def test_values_as_people_type_them(text, value):
     assert arguments.settings([f"key={text}"]) == {"key": value}
+
+
+def test_compiling_is_announced_once(capsys):
+    terminal.announce_compiling()
+    capsys.readouterr()
+    numba.njit(lambda: 1)()
+    assert "your own is compiled each time" in capsys.readouterr().err
+    numba.njit(lambda: 2)()
+    assert not capsys.readouterr().err

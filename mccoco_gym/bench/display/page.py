@@ -26,11 +26,11 @@ _NO_FONT = "some names have letters that the figures' font lacks; add a font tha
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure, or a function that draws it when its turn comes. `name` is what its files are called."""
+    """A figure, which is drawn when its turn comes. `name` is what its files are called."""
 
     name: str
     caption: str
-    figure: Figure | Callable[[], Figure]
+    draw: Callable[[], Figure]
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _stem(folder: str, name: str, taken: set[str]) -> str:
 def _save(plot: Plot, stem: Path) -> dict[str, Any]:
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", _NO_GLYPH)
-        figure = plot.figure if isinstance(plot.figure, Figure) else plot.figure()
+        figure = plot.draw()
         if layout := figure.get_layout_engine():
             layout.execute(figure)
         figure.set_layout_engine(None)  # Laid out once, for both files.

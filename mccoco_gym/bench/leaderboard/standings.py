@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mccoco_gym.bench.leaderboard.trials import PUBLISHED
+from mccoco_gym.bench.report.samples import grouped
 from mccoco_gym.bench.statistics import Estimate, loglog_slope
 from mccoco_gym.bench.suite import Case
 from mccoco_gym.checks import Array
@@ -160,8 +161,9 @@ class Standings:
         """From the rows of sweeps whose envs are named after the cases."""
         named, cells, failures = {case.name: case for case in cases}, list[Cell](), []
         for tuned, frame in enumerate([rows] if tuned_rows is None else [rows, tuned_rows]):
-            for (name, setting), pair in frame.groupby(["env_label", "agent_label"], sort=False):
-                runs = list(pair.itertuples())
+            for (name, setting), runs in grouped(
+                frame.itertuples(), lambda row: (row.env_label, row.agent_label)
+            ).items():
                 entry = f"{runs[0].agent}, tuned" if tuned else setting
                 if failed := [run for run in runs if run.status == "failed"]:
                     failures.append(Failure(entry, name, failed[0].message))
@@ -211,8 +213,7 @@ class Standings:
 
 
 def _cells(case: Case, entry: str, setting: str, tuned: bool, runs: list[Any]) -> Iterator[Cell]:
-    for feasible in {run.feasible for run in runs}:
-        rows = sorted((run for run in runs if run.feasible == feasible), key=lambda run: run.seed)
+    for feasible, rows in grouped(sorted(runs, key=lambda run: run.seed), lambda run: run.feasible).items():
         yield Cell(
             case=case,
             group=rows[0].benchmark if feasible else INFEASIBLE,

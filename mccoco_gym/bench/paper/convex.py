@@ -7,7 +7,7 @@ from mccoco_gym.bench.display.numbers import fixed_text, spread_text
 from mccoco_gym.bench.display.page import Notice
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.display.words import INFEASIBLE
-from mccoco_gym.bench.paper.parts import Finding, along, beside, pick, seeds_of
+from mccoco_gym.bench.paper.findings import Finding, along, beside, pick, seeds_of
 from mccoco_gym.bench.paper.verdicts import Printed, bounds_agree, means_agree, slopes_agree
 from mccoco_gym.bench.report.samples import Sample
 from mccoco_gym.bench.statistics import loglog_slope

@@ -11,7 +11,7 @@ from mccoco_gym.bench.display.numbers import fixed_text, number_text
 from mccoco_gym.bench.display.page import Plot
 from mccoco_gym.bench.display.palette import colour, styles
 from mccoco_gym.bench.display.tables import Table
-from mccoco_gym.bench.paper.parts import (
+from mccoco_gym.bench.paper.findings import (
     PRINTED,
     Finding,
     along,
@@ -35,6 +35,12 @@ from mccoco_gym.bench.paper.verdicts import (
 from mccoco_gym.bench.report.samples import Sample, Series
 from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval
 
+# β: regret, its bound, max CCV, its bound.
+_TABLE_2 = {
+    0.5: (Printed(-3499, 3), 2272, Printed(6282, 38), 106354),
+    0.7: (Printed(-3499, 3), 3599, Printed(6153, 11), 16856),
+    1.0: (Printed(-175, 1), 27022, Printed(310, 1), 1064),
+}
 _WITNESS = (
     "The adversary has one expert, the witness, who never violates and costs 0.75. As the paper prints it there is "
     "no feasible point. The 0.75 is fitted to the paper's results, so agreement in regret is no independent check."
@@ -55,11 +61,8 @@ def _sizes_of_regret(group: list[Sample]) -> list[Estimate]:
 
 
 def table_2(found: list[Sample]) -> Finding:
-    betas = (0.5, 0.7, 1.0)
-    regret = [Printed(-3499, 3), Printed(-3499, 3), Printed(-175, 1)]
-    ccv = [Printed(6282, 38), Printed(6153, 11), Printed(310, 1)]
-    regret_bound, ccv_bound = (2272, 3599, 27022), (106354, 16856, 1064)
-    ours = [pick(found, beta=beta)[0] for beta in betas]
+    regret, regret_bound, ccv, ccv_bound = zip(*_TABLE_2.values(), strict=True)
+    ours = [pick(found, beta=beta)[0] for beta in _TABLE_2]
     claims = [
         means_agree("Regret at β = 0.5, 0.7, 1", regret, seeds_of(ours, "regret")),
         means_agree("Max CCV at β = 0.5, 0.7, 1", ccv, seeds_of(ours, "max_ccv")),
@@ -68,13 +71,10 @@ def table_2(found: list[Sample]) -> Finding:
         _within_bound("CCV over its bound, worst run", ours),
     ]
     rows = []
-    for i, sample in enumerate(ours):
-        printed, bounds = (
-            (regret[i], regret_bound[i], ccv[i], ccv_bound[i]),
-            (sample.fact("regret_bound"), _bound(sample)),
-        )
-        shares = ccv[i].mean / ccv_bound[i], sample.mean("max_ccv").value / _bound(sample)
-        for row, share in zip(beside({"β": number_text(betas[i])}, printed, sample, bounds), shares, strict=True):
+    for (beta, printed), sample in zip(_TABLE_2.items(), ours, strict=True):
+        both = beside({"β": number_text(beta)}, printed, sample, (sample.fact("regret_bound"), _bound(sample)))
+        shares = printed[2].mean / printed[3], sample.mean("max_ccv").value / _bound(sample)
+        for row, share in zip(both, shares, strict=True):
             rows.append(row | {"CCV / bound": fixed_text(share, 3)})
     caption = (
         f"MC-1 at N = 50, K = 5, T = 10,000. Mean ± standard deviation; 5 seeds in the paper, {len(ours[0].runs)} here."
@@ -203,9 +203,8 @@ def figure_4(by_beta: list[Sample], by_count: list[Sample]) -> Finding:
     def draw() -> Figure:
         figure, (left, right) = panels("Figure 4: regret against total CCV", 2)
         left.errorbar(size_means, total_means, reach(totals), reach(sizes), color="0.5", linestyle="--", lw=1, zorder=1)
-        figure.colorbar(
-            left.scatter(size_means, total_means, c=sorted(betas), cmap="cividis", edgecolors="k"), label="β"
-        )
+        dots = left.scatter(size_means, total_means, c=sorted(betas), cmap="cividis", edgecolors="k")
+        figure.colorbar(dots, label="β")
         left.set(title="K = 10", xlabel="|regret|", ylabel="total CCV")
         bars = right.bar(list(map(str, counted.sizes)), product_means, yerr=reach(products), color=colour("mc1"))
         right.bar_label(bars, [number_text(value, 3) for value in product_means], fontsize=9)

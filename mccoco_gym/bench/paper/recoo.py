@@ -11,7 +11,7 @@ from mccoco_gym.bench.display.page import Part, Plot
 from mccoco_gym.bench.display.palette import styles
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.display.words import BOUNDED
-from mccoco_gym.bench.paper.parts import Finding, along, means_of, pick, rate_line, seeds_of
+from mccoco_gym.bench.paper.findings import Finding, along, means_of, pick, rate_line, seeds_of
 from mccoco_gym.bench.paper.verdicts import at_most, grows_no_faster
 from mccoco_gym.bench.report.samples import Sample
 from mccoco_gym.bench.statistics import loglog_slope

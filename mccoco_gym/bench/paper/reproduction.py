@@ -10,10 +10,10 @@ from mccoco_gym import checks
 from mccoco_gym.bench.display.page import Section, write_page
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.paper import convex, experts, recoo
-from mccoco_gym.bench.paper.parts import Finding
+from mccoco_gym.bench.paper.findings import Finding
 from mccoco_gym.bench.paper.verdicts import RULES, Claim, overall
 from mccoco_gym.bench.report.samples import samples
-from mccoco_gym.bench.sweep.playing import sweep
+from mccoco_gym.bench.sweep.runner import sweep
 
 SWEEPS = Path(__file__).with_name("sweeps")
 

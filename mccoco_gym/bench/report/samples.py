@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ import pandas as pd
 from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval, paired_difference
 from mccoco_gym.checks import Array
 
+T = TypeVar("T")
 SIZES = {"horizon": "T", "n_constraints": "K"}
 """The options in which slopes are fitted, with their symbols."""
 ROUNDING = 1e-12
@@ -189,7 +190,7 @@ def series(group: Iterable[Sample]) -> list[Series]:
     found, group = [], list(group)
     for size in SIZES:
         for name, alike in _families(group, size).items():
-            for family in _grouped(alike, lambda sample: sample.agent).values():
+            for family in grouped(alike, lambda sample: sample.agent).values():
                 failed = sum({sample.env: sample.failed for sample in family}.values())
                 for feasible in (True, False, None):
                     members = {each.fact(size): each for each in family if each.feasible is feasible and len(each.runs)}
@@ -209,10 +210,10 @@ def _families(group: list[Sample], size: str) -> dict[str, list[Sample]]:
         return re.sub(rf"\({size}=\d+\)$|(?<=\(){size}=\d+, |, {size}=\d+(?=[,)])", "", sample.env)
 
     families = []
-    for alike in _grouped(group, lambda sample: (spelt(sample), sample.env_digest)).values():
+    for alike in grouped(group, lambda sample: (spelt(sample), sample.env_digest)).values():
         sizes = {sample.env: sample.fact(size) for sample in alike if len(sample.runs)}
         # Two environments of one size cannot be in one series, so their names tell them apart.
-        for family in [alike] if len(set(sizes.values())) == len(sizes) else _grouped(alike, named).values():
+        for family in [alike] if len(set(sizes.values())) == len(sizes) else grouped(alike, named).values():
             if len({sample.env for sample in family}) > 1:
                 names = set(map(named, family))
                 name = names.pop() if len(names) == 1 else spelt(family[0])
@@ -221,10 +222,11 @@ def _families(group: list[Sample], size: str) -> dict[str, list[Sample]]:
     return {name if counts[name] == 1 else f"{name}, from {family[0].env}": family for name, family in families}
 
 
-def _grouped(group: Iterable[Sample], key: Callable[[Sample], Any]) -> dict[Any, list[Sample]]:
-    groups: dict[Any, list[Sample]] = {}
-    for sample in group:
-        groups.setdefault(key(sample), []).append(sample)
+def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+    """The items by their key, in the order in which they come."""
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 
@@ -249,4 +251,4 @@ def frontier(group: list[Sample]) -> list[Sample]:
 
 def by_kind(group: Iterable[Sample]) -> dict[tuple[str, bool | None], list[Sample]]:
     """The samples that have runs, by environment and feasibility."""
-    return _grouped((sample for sample in group if len(sample.runs)), lambda sample: (sample.env, sample.feasible))
+    return grouped((sample for sample in group if len(sample.runs)), lambda sample: (sample.env, sample.feasible))

@@ -13,15 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mccoco_gym.bench.store import manifest, parts
+from mccoco_gym.bench.store import manifest, parquet
 from mccoco_gym.bench.store.inputs import Inputs
 from mccoco_gym.bench.store.manifest import Pair
 from mccoco_gym.files import atomic
 
-_CURVES = [name for name in parts.SCHEMA.names if name.startswith("curve_")]
+_CURVES = [name for name in parquet.SCHEMA.names if name.startswith("curve_")]
 _LABELS = ["env", "env_label", "env_options", "env_digest", "agent", "agent_label", "options"]
 """The columns that come from the manifest."""
-_RESULTS = [*_LABELS, *(name for name in parts.SCHEMA.names if name not in (*_LABELS, *_CURVES, "pair", "inputs"))]
+_RESULTS = [*_LABELS, *(name for name in parquet.SCHEMA.names if name not in (*_LABELS, *_CURVES, "pair", "inputs"))]
 _WITHOUT_PLAY = dict.fromkeys(["ignores_benchmark", "seed_dependent"], False) | {"rounds": 0, "message": ""}
 """Values for empty cells, so that a column's dtype does not depend on whether some run failed."""
 _LOCK_SECONDS = 2
@@ -70,9 +70,9 @@ def current(folder: Path, columns: list[str], wanted: Mapping[str, frozenset[int
     pairs = {pair.key: pair for pair in stored}
     pairs = pairs if wanted is None else {key: pairs[key] for key in wanted if key in pairs}
     needed = dict.fromkeys(["key", "pair", "seed", "status", "finished", "inputs", *columns])
-    table = _fresh(parts.read(folder, [name for name in needed if name not in _LABELS]), inputs)
+    table = _fresh(parquet.read(folder, [name for name in needed if name not in _LABELS]), inputs)
     places = pc.index_in(table["pair"], pa.array(pairs, pa.string())).fill_null(-1).to_numpy()
-    seeds, rows = table["seed"].to_numpy(), parts.latest(table, ["key"])
+    seeds, rows = table["seed"].to_numpy(), parquet.latest(table, ["key"])
     rows = rows[places[rows] >= 0]
     rows = rows[np.lexsort((seeds[rows], places[rows]))]
     if wanted is not None:
@@ -103,14 +103,14 @@ class Writer:
     def __init__(self, folder: Path, planned: Mapping[str, Pair]) -> None:
         self.folder, self._planned = folder, planned
         stored, self._inputs = manifest.read(folder) if (folder / manifest.NAME).exists() else ([], {})
-        (folder / parts.FOLDER).mkdir(exist_ok=True)
-        for drafts in (f".{manifest.NAME}.*.tmp", f"{parts.FOLDER}/.*.parquet.*.tmp"):
+        (folder / parquet.FOLDER).mkdir(exist_ok=True)
+        for drafts in (f".{manifest.NAME}.*.tmp", f"{parquet.FOLDER}/.*.parquet.*.tmp"):
             for draft in folder.glob(drafts):  # What a kill left of an atomic write.
                 draft.unlink()
         self._pairs = manifest.updated(stored, planned.values(), folder)
         self._changed = self._pairs != stored
         self.stale = {pair.key for pair in stored} - {pair.key for pair in self._pairs}
-        self._number = max((int(path.stem) for path in parts.paths(folder)), default=0)
+        self._number = max((int(path.stem) for path in parquet.paths(folder)), default=0)
 
     def check(self, planned: Inputs, path: list[str]) -> None:
         """Find out which earlier sweeps of the planned ids read something that has changed since."""
@@ -122,12 +122,12 @@ class Writer:
                 if not old.stale:
                     spoilt.append(token)
         if spoilt:
-            table = parts.read(self.folder, ["pair", "inputs"])
+            table = parquet.read(self.folder, ["pair", "inputs"])
             self.stale |= set(table["pair"].filter(pc.is_in(table["inputs"], pa.array(spoilt))).unique().to_pylist())
 
     def finished(self) -> dict[str, list[int]]:
         """The seeds of each pair that need no more play. A failed run is tried again."""
-        table = _fresh(parts.read(self.folder, ["pair", "seed", "status", "inputs"]), self._inputs)
+        table = _fresh(parquet.read(self.folder, ["pair", "seed", "status", "inputs"]), self._inputs)
         played = table.filter(pc.not_equal(table["status"], "failed"))
         seeds = played.group_by("pair", use_threads=False).aggregate([("seed", "list")]).to_pydict()
         return dict(zip(seeds["pair"], seeds["seed_list"], strict=True))
@@ -150,7 +150,7 @@ class Writer:
         now = datetime.now(UTC)
         labels = {key: self._planned[key].columns() for key in {row["pair"] for row in rows}}
         full = [row | labels[row["pair"]] | {"key": f"{row['pair']}-{row['seed']}", "finished": now} for row in rows]
-        parts.write(self._next(), iter([pa.Table.from_pylist(full, parts.SCHEMA)]))
+        parquet.write(self._next(), iter([pa.Table.from_pylist(full, parquet.SCHEMA)]))
         self.tidy(_MOST_SMALL_FILES)
 
     def tidy(self, most: int = 1) -> None:
@@ -158,18 +158,18 @@ class Writer:
 
         A file larger than the smaller ones together is left, so a row is rewritten only when its file doubles.
         """
-        sizes = {path: size for path in parts.paths(self.folder) if (size := path.stat().st_size) < _LARGE_BYTES}
+        sizes = {path: size for path in parquet.paths(self.folder) if (size := path.stat().st_size) < _LARGE_BYTES}
         small = sorted(sizes, key=sizes.__getitem__)
         if len(small) > most:
             while len(small) > 2 and 2 * sizes[small[-1]] > sum(sizes[path] for path in small):
                 small.pop()
             if len(small) > 2 or sizes[small[1]] < 2 * sizes[small[0]]:
                 with contextlib.suppress(OSError):  # A merge needs spare room, which new rows may not.
-                    parts.merge(sorted(small), self._next())
+                    parquet.merge(sorted(small), self._next())
 
     def _next(self) -> Path:
         self._number += 1
-        return self.folder / parts.FOLDER / f"{self._number:09}.parquet"
+        return self.folder / parquet.FOLDER / f"{self._number:09}.parquet"
 
 
 @contextlib.contextmanager

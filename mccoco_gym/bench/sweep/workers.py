@@ -12,6 +12,8 @@ import warnings
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
+from joblib.externals import loky
+
 from mccoco_gym.bench.sweep.recipes import Builder, Payload
 from mccoco_gym.bench.sweep.task import Played, Task, play
 
@@ -68,8 +70,6 @@ class Processes(Workers):
             self._pool = self._start("loky", builder.payload)
 
     def _start(self, method: str, served: Builder | Payload) -> Any:
-        from joblib.externals import loky
-
         context = multiprocessing.get_context(method)
         start = {"initializer": _serve, "initargs": (served, os.getpid())}
         return loky.ProcessPoolExecutor(self._jobs, context=context, env=_ONE_THREAD, **start)

@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from mccoco_gym.bench import suite
 from mccoco_gym.bench.display.drawing import draw_heat_map, panels
 from mccoco_gym.bench.display.numbers import score_text
-from mccoco_gym.bench.display.page import Details, Notice, Part, Plot, Section, write_page
+from mccoco_gym.bench.display.page import Details, Notice, Plot, Section, write_page
 from mccoco_gym.bench.display.tables import markdown_text
 from mccoco_gym.bench.leaderboard import tables
 from mccoco_gym.bench.leaderboard.standings import GROUPS, INFEASIBLE, Standings, summarise
 from mccoco_gym.bench.leaderboard.trials import TRIALS
+from mccoco_gym.bench.report.samples import grouped
 
 HEADLINE = "headline.md"
 _SATURATED = 30
@@ -60,12 +61,8 @@ def _sections(standings: Standings) -> Iterator[Section]:
         yield Section("Challenges", [Plot("profile", caption, lambda: _heat_map(standings)), tables.profile(standings)])
     for entry in standings.challengers:
         yield Section(f"{entry}, case by case", [tables.duels(standings, entry), tables.growth(standings, entry)])
-    contests = standings.contests()
-    scenarios: list[Part] = [
-        tables.scenario_table(name, [contest for contest in contests if contest.case.scenario == name])
-        for name in dict.fromkeys(contest.case.scenario for contest in contests)
-    ]
-    yield Section("Scenarios", scenarios)
+    scenarios = grouped(standings.contests(), lambda contest: contest.case.scenario)
+    yield Section("Scenarios", [tables.scenario_table(name, contests) for name, contests in scenarios.items()])
     if standings.failures:
         yield Section("Failures", [Details(f"{entry} on {case}", text) for entry, case, text in standings.failures])
 

@@ -1,6 +1,5 @@
 """The report of a folder of results."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from mccoco_gym.bench.display.page import Details, Notice, Part, Plot, Section, 
 from mccoco_gym.bench.display.palette import styles
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.report import figures, tables
-from mccoco_gym.bench.report.samples import Sample, Series, by_kind, frontier, samples, series
+from mccoco_gym.bench.report.samples import Sample, Series, by_kind, frontier, grouped, samples, series
 from mccoco_gym.bench.store.folder import load_curves, load_results
 
 MAX_ENVS = 200
@@ -65,9 +64,7 @@ def report(
         present = {sample.agent for sample in group}
         absent = list({each.agent: each for each in found if each.env == env and each.agent not in present}.values())
         sections.append(Section(tables.title(group[0]), list(_scores(group, absent, curves, looks, baseline))))
-    families: dict[str, list[Series]] = {}
-    for each in series(found):
-        families.setdefault(tables.scaling_title([each]), []).append(each)
+    families = grouped(series(found), lambda each: tables.scaling_title([each]))
     sections += [Section(name, _scaling(family, looks)) for name, family in families.items()]
     out = Path(folder) / "report" if out is None else out
     return write_page(out, f"Results in {Path(folder).resolve().name}", sections, progress=progress)
@@ -106,10 +103,7 @@ def _overview(results: pd.DataFrame, found: list[Sample]) -> Iterator[Part]:
     made = results[["env_label", "env", "env_options"]].drop_duplicates().itertuples(index=False)
     played = results[["agent_label", "agent", "options"]].drop_duplicates().itertuples(index=False)
     yield Details("Ids and options", "\n".join(f"{label}: {id} {options}" for label, id, options in (*made, *played)))
-    versions = dict.fromkeys(
-        each if isinstance(each, str) else json.dumps(each) for each in results["versions"].dropna()
-    )
-    yield Details("Versions that made the runs", "\n".join(versions))
+    yield Details("Versions that made the runs", "\n".join(results["versions"].dropna().unique()))
 
 
 def _unfinished(results: pd.DataFrame) -> Iterator[Part]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from mccoco_gym import checks
 from mccoco_gym.bench import suite
-from mccoco_gym.bench.leaderboard.report import write_report
+from mccoco_gym.bench.leaderboard.sections import write_report
 from mccoco_gym.bench.leaderboard.standings import Standings
 from mccoco_gym.bench.leaderboard.trials import PUBLISHED, trials
 from mccoco_gym.bench.suite import Case
-from mccoco_gym.bench.sweep.playing import sweep
+from mccoco_gym.bench.sweep.runner import sweep
 from mccoco_gym.play.agent_registry import agent_class, list_agents
 from mccoco_gym.scoring.result import score_parts
 
