@@ -4,8 +4,8 @@ speed: the batched env against `DummyVecEnv`, and the time of one `mccoco train`
 targets: three training seeds, other N and K, and each algorithm (about 3 minutes).
 table: the default policy beside every other agent, on each env (about 10 minutes).
 
-The score is `max(regret, 0) + max excess`, averaged over episodes; the excess is the CCV under the
-pointwise benchmark. Rivals are picked on the very episodes that score them, which favours them.
+The score is the one that training selects by: the leaderboard's without its 1, averaged over episodes.
+Rivals are picked on the very episodes that score them, which favours them.
 """
 
 import subprocess
@@ -24,6 +24,7 @@ from benchmarks.timing import best_times, report
 from mccoco_gym import checks, rl
 from mccoco_gym.play.env_registry import env_class
 from mccoco_gym.rl.training import TRAINING_PERIOD
+from mccoco_gym.scoring.result import score_parts
 
 TURNCOAT = "MCCOCO-Turncoat-v0"
 SMALL: dict[str, Any] = {"n_experts": 20, "n_constraints": 3, "horizon": 200}
@@ -62,7 +63,7 @@ def speed() -> None:
 
 
 def score(runs: list[mc.Result]) -> float:
-    return float(np.mean([max(run.regret, 0) + run.max_excess for run in runs]))
+    return float(np.mean([sum(score_parts(run)) for run in runs]))
 
 
 def play(env: Any, policy: Any, rivals: list[str], episodes: int = EPISODES) -> dict[str, list[mc.Result]]:
