@@ -3,13 +3,11 @@
 import hashlib
 import json
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import mccoco_gym as mc
 from mccoco_gym.bench import suite
-from mccoco_gym.bench.leaderboard.playing import SIMPLE
 from mccoco_gym.bench.leaderboard.trials import PUBLISHED, TRIALS, trials
 from mccoco_gym.cli import app
 
@@ -45,14 +43,17 @@ def test_every_agent_has_the_same_number_of_valid_trials(id):
     assert len({repr(mc.make_agent(id, problem, **options)) for options in trials(id, 2000)}) == TRIALS
 
 
-def test_every_simple_baseline_is_registered():
-    assert set(SIMPLE) <= set(mc.list_agents())
+def test_the_standings_of_version_0_1_still_hold(tmp_path):
+    """The scores are those that version 0.1.0 computed."""
+    pinned = {"mosp": 18.559338, "uniform": 252.29499, "mc3": 604.00458}
+    standings = mc.leaderboard(tmp_path, scenarios=["knapsack"], against=list(pinned), seeds=2, progress=False)
+    assert {each.entry: each.score for each in standings.ranking("average")} == pytest.approx(pinned)
+    assert standings.challengers == []
 
 
 def score(case, options, seed, id, **settings):
     env = mc.make_env(case.id, **options)
-    result, problem = mc.run(env, mc.make_agent(id, env, **settings), seed), env.unwrapped.problem
-    return 1 + max(result.regret, 0) / problem.f_scale + np.max(result.excess / problem.g_scale)
+    return mc.run(env, mc.make_agent(id, env, **settings), seed).score
 
 
 def test_scores_and_tuning_equal_direct_runs(tmp_path):
@@ -80,11 +81,11 @@ def test_scores_and_tuning_equal_direct_runs(tmp_path):
 
 
 def test_the_command_reports_an_agent_that_fails(tmp_path):
-    words = "leaderboard --scenario lipschitz --against mc3 --seeds 1 --jobs 1 --agent tests.test_leaderboard:Broken"
+    words = f"leaderboard --scenario lipschitz --against mc3 --seeds 1 --jobs 1 --agent {__name__}:Broken"
     result = CliRunner().invoke(app, [*words.split(), "--out", str(tmp_path)])
     assert result.exit_code == 1
     assert "| mc3 |" in result.stdout
-    assert "| yes |" not in result.stdout
+    assert f"| {__name__}:Broken" not in result.stdout.replace("\\", "")
     assert "no idea" in result.stderr
 
 

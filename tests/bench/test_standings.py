@@ -1,4 +1,4 @@
-"""The leaderboard's arithmetic, on rows whose scores are worked out by hand."""
+"""The leaderboard's arithmetic, on rows whose scores are simple to work out."""
 
 import math
 
@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.targets import targets
 from mccoco_gym.bench import suite
 from mccoco_gym.bench.leaderboard import tables as leaderboard_tables
 from mccoco_gym.bench.leaderboard.standings import Standings
-from mccoco_gym.bench.leaderboard.targets import targets
 
 CASES = suite.cases(["experts", "knapsack"])
 

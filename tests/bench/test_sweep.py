@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import mccoco_gym as mc
-from mccoco_gym.bench.store import parts
+from mccoco_gym.bench.store import parquet
 from mccoco_gym.bench.sweep import progress as sweep_progress
 from mccoco_gym.bench.sweep import task as sweep_task
 from mccoco_gym.cli import app
@@ -104,13 +104,13 @@ def test_declarations_and_not_scores_say_whether_the_seed_matters(tmp_path, decl
 
 def test_rows_of_format_1_that_scored_differently_stay_samples(tmp_path):
     old = shutil.copytree(VERSION_1, tmp_path / "old")
-    [part] = parts.paths(old)
+    [part] = parquet.paths(old)
     table = pq.read_table(part)
     losses = pa.array(np.arange(len(table), dtype=float), mask=table["total_loss"].is_null().to_numpy())
     pq.write_table(table.set_column(table.column_names.index("total_loss"), "total_loss", losses), part)
     assert mc.load_results(old)["seed_dependent"][:2].all()
     sweep(spec("hedge"), old)
-    parts.merge(parts.paths(old), part.with_name("000000099.parquet"))
+    parquet.merge(parquet.paths(old), part.with_name("000000099.parquet"))
     assert mc.load_results(old)["seed_dependent"][:2].all()
 
 
@@ -238,11 +238,12 @@ def test_the_command_counts_runs_and_fails_if_one_did(tmp_path, monkeypatch):
 
 
 def test_progress_in_a_log_estimates_the_time_left(monkeypatch, capsys):
-    clock = iter([0, 50, 60, 61])
-    monkeypatch.setattr(sweep_progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    with sweep_progress.Reporter(True, total=1000, done=100) as reporter:
-        for runs in (100, 100, 1):
-            reporter.advance(runs)
+    now = 0
+    monkeypatch.setattr(sweep_progress, "time", type("Clock", (), {"monotonic": lambda: now}))
+    reporter = sweep_progress.Reporter(True, total=1000, done=100)
+    for seconds, runs in ((50, 100), (10, 100), (1, 1)):
+        now += seconds
+        reporter.advance(runs)
     assert capsys.readouterr().err.splitlines() == ["200 of 1,000 runs", "300 of 1,000 runs, about 0:01:10 left"]
 
 

@@ -5,14 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mccoco_gym.bench.statistics import Estimate, bootstrap_interval, loglog_slope, paired_difference
+from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval, paired_difference
 from mccoco_gym.checks import Array
 
+T = TypeVar("T")
 SIZES = {"horizon": "T", "n_constraints": "K"}
 """The options in which slopes are fitted, with their symbols."""
 ROUNDING = 1e-12
@@ -67,19 +69,28 @@ class Sample:
         values = np.array([np.nan if value is None or value is pd.NA else value for value in column], float)
         return self.without_rounding(score, values)
 
+    @cached_property
+    def _least_scales(self) -> tuple[Any, Any]:
+        """The least `f_scale` and `g_scale` of the runs. Scales read off in hindsight differ by seed."""
+        return self.runs["f_scale"].min(), np.min(self.runs["g_scale"].tolist(), axis=0)
+
     def without_rounding(self, score: str, values: Array) -> Array:
         """The values of a score, with 0 in place of what is only rounding."""
         if score in ("ccv", "excess"):
-            scale = self.fact("g_scale")
+            scale = self._least_scales[1]
         elif score in _NEVER_NEGATIVE:
-            scale = np.min(self.fact("g_scale"))
+            scale = self._least_scales[1].min()
         else:
-            scale = self.fact("f_scale") if score.endswith("regret") else 0
+            scale = self._least_scales[0] if score.endswith("regret") else 0
         return np.where(abs(values) <= ROUNDING * self.fact("horizon") * scale, 0.0, values)
 
     def mean(self, score: str) -> Estimate:
-        estimate = bootstrap_interval(self.values(score))
+        estimate = mean_interval(self.values(score))
         return estimate._replace(low=max(estimate.low, 0.0)) if score in _NEVER_NEGATIVE else estimate
+
+    def scaled_excess(self) -> Array:
+        """(K,) the mean excess, each run's over its own `g_scale`."""
+        return np.asarray((self.values("excess") / self.values("g_scale")).mean(axis=0))
 
     def against_bound(self, score: str) -> tuple[float, float] | None:
         """The measure and the bound of "regret", "dynamic_regret" or "ccv", on the run and constraint nearest to it.
@@ -100,7 +111,7 @@ class Sample:
         """The mean difference on the seeds that both finished."""
         seeds = shared_seeds([self, other])
         if not seeds:
-            return Estimate(np.nan, np.nan, np.nan, 0)
+            return Estimate(np.nan, n=0)
         mine, theirs = self.values(score, seeds), other.values(score, seeds)
         return paired_difference(mine, np.where(self.without_rounding(score, mine - theirs) == 0, mine, theirs))
 
@@ -126,11 +137,14 @@ class Series:
         """The first sample, with the failures of the whole series."""
         return replace(self.samples[0], failed=self.failed)
 
+    def means(self, score: str) -> list[Estimate]:
+        return [sample.mean(score) for sample in self.samples]
+
     def slope(self, score: str, sign: int = 1) -> Estimate:
         """The log-log slope of `sign` times the mean, on the seeds that finished at every size."""
         seeds = shared_seeds(self.samples)
         if not seeds:
-            return Estimate(np.nan, np.nan, np.nan, 0)
+            return Estimate(np.nan, n=0)
         return loglog_slope(self.sizes, sign * np.column_stack([each.values(score, seeds) for each in self.samples]))
 
 
@@ -176,7 +190,7 @@ def series(group: Iterable[Sample]) -> list[Series]:
     found, group = [], list(group)
     for size in SIZES:
         for name, alike in _families(group, size).items():
-            for family in _grouped(alike, lambda sample: sample.agent).values():
+            for family in grouped(alike, lambda sample: sample.agent).values():
                 failed = sum({sample.env: sample.failed for sample in family}.values())
                 for feasible in (True, False, None):
                     members = {each.fact(size): each for each in family if each.feasible is feasible and len(each.runs)}
@@ -196,10 +210,10 @@ def _families(group: list[Sample], size: str) -> dict[str, list[Sample]]:
         return re.sub(rf"\({size}=\d+\)$|(?<=\(){size}=\d+, |, {size}=\d+(?=[,)])", "", sample.env)
 
     families = []
-    for alike in _grouped(group, lambda sample: (spelt(sample), sample.env_digest)).values():
+    for alike in grouped(group, lambda sample: (spelt(sample), sample.env_digest)).values():
         sizes = {sample.env: sample.fact(size) for sample in alike if len(sample.runs)}
         # Two environments of one size cannot be in one series, so their names tell them apart.
-        for family in [alike] if len(set(sizes.values())) == len(sizes) else _grouped(alike, named).values():
+        for family in [alike] if len(set(sizes.values())) == len(sizes) else grouped(alike, named).values():
             if len({sample.env for sample in family}) > 1:
                 names = set(map(named, family))
                 name = names.pop() if len(names) == 1 else spelt(family[0])
@@ -208,10 +222,11 @@ def _families(group: list[Sample], size: str) -> dict[str, list[Sample]]:
     return {name if counts[name] == 1 else f"{name}, from {family[0].env}": family for name, family in families}
 
 
-def _grouped(group: Iterable[Sample], key: Callable[[Sample], Any]) -> dict[Any, list[Sample]]:
-    groups: dict[Any, list[Sample]] = {}
-    for sample in group:
-        groups.setdefault(key(sample), []).append(sample)
+def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+    """The items by their key, in the order in which they come."""
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 
@@ -236,4 +251,4 @@ def frontier(group: list[Sample]) -> list[Sample]:
 
 def by_kind(group: Iterable[Sample]) -> dict[tuple[str, bool | None], list[Sample]]:
     """The samples that have runs, by environment and feasibility."""
-    return _grouped((sample for sample in group if len(sample.runs)), lambda sample: (sample.env, sample.feasible))
+    return grouped((sample for sample in group if len(sample.runs)), lambda sample: (sample.env, sample.feasible))

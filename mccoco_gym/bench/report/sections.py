@@ -1,6 +1,5 @@
 """The report of a folder of results."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from mccoco_gym import checks
-from mccoco_gym.bench.compare.table import rounds_text
+from mccoco_gym.bench.display import words
+from mccoco_gym.bench.display.numbers import rounds_text
 from mccoco_gym.bench.display.page import Details, Notice, Part, Plot, Section, write_page
-from mccoco_gym.bench.display.palette import marked_styles
+from mccoco_gym.bench.display.palette import styles
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.report import figures, tables
-from mccoco_gym.bench.report.samples import Sample, Series, by_kind, frontier, samples, series
+from mccoco_gym.bench.report.samples import Sample, Series, by_kind, frontier, grouped, samples, series
 from mccoco_gym.bench.store.folder import load_curves, load_results
 
 MAX_ENVS = 200
@@ -55,18 +55,16 @@ def report(
         checks.choice("baseline", baseline, results["agent_label"].unique())
     found = samples(results)
     curves = load_curves(folder).drop_duplicates("key").set_index("key")
-    looks = marked_styles({sample.agent: sample.agent_id for sample in found})
+    looks = styles({sample.agent: sample.agent_id for sample in found})
 
     sections = [Section("Overview", list(_overview(results, found)))]
     if (results["status"] != "ok").any():
-        sections.append(Section("Failed and skipped runs", list(unfinished(results))))
+        sections.append(Section("Failed and skipped runs", list(_unfinished(results))))
     for (env, _), group in by_kind(found).items():
         present = {sample.agent for sample in group}
         absent = list({each.agent: each for each in found if each.env == env and each.agent not in present}.values())
         sections.append(Section(tables.title(group[0]), list(_scores(group, absent, curves, looks, baseline))))
-    families: dict[str, list[Series]] = {}
-    for each in series(found):
-        families.setdefault(tables.scaling_title([each]), []).append(each)
+    families = grouped(series(found), lambda each: tables.scaling_title([each]))
     sections += [Section(name, _scaling(family, looks)) for name, family in families.items()]
     out = Path(folder) / "report" if out is None else out
     return write_page(out, f"Results in {Path(folder).resolve().name}", sections, progress=progress)
@@ -105,13 +103,10 @@ def _overview(results: pd.DataFrame, found: list[Sample]) -> Iterator[Part]:
     made = results[["env_label", "env", "env_options"]].drop_duplicates().itertuples(index=False)
     played = results[["agent_label", "agent", "options"]].drop_duplicates().itertuples(index=False)
     yield Details("Ids and options", "\n".join(f"{label}: {id} {options}" for label, id, options in (*made, *played)))
-    versions = dict.fromkeys(
-        each if isinstance(each, str) else json.dumps(each) for each in results["versions"].dropna()
-    )
-    yield Details("Versions that made the runs", "\n".join(versions))
+    yield Details("Versions that made the runs", "\n".join(results["versions"].dropna().unique()))
 
 
-def unfinished(results: pd.DataFrame) -> Iterator[Part]:
+def _unfinished(results: pd.DataFrame) -> Iterator[Part]:
     """A table of the failed and skipped runs, and one traceback for each pair that failed."""
     rest, rows, tracebacks = results[results["status"] != "ok"], [], []
     for (status, env, agent), runs in rest.groupby(["status", "env_label", "agent_label"]):
@@ -145,7 +140,7 @@ def _scores(
     first, (shown, notes) = group[0], _drawn(group)
     title, spread = tables.title(first), any(len(sample.runs) > 1 for sample in group)
     if first.feasible is False:
-        yield Notice(tables.INFEASIBLE)
+        yield Notice(words.INFEASIBLE)
     yield tables.score_table(group, absent)
     caption = "Scores over the rounds." + " The mean in its 95% band; a thin line is the seed that ends worst." * spread
     yield Plot(f"{title} curves", caption + notes, partial(figures.curves_figure, shown, curves, looks))
@@ -161,7 +156,7 @@ def _scores(
     yield Plot(f"{title} constraints", caption + notes, partial(figures.heat_map, shown))
     yield tables.constraint_table(group)
 
-    if bounded := [each for each in group if any(map(each.against_bound, tables.BOUNDED))]:
+    if bounded := [each for each in group if any(map(each.against_bound, words.BOUNDED))]:
         shown, notes = _drawn(bounded)
         caption = "Measured against bound, for the agents that claim one here."
         yield Plot(f"{title} bounds", caption + notes, partial(figures.bounds_figure, shown, looks))
