@@ -253,10 +253,3 @@ def hash32(index: np.uint32, first: np.uint32, second: np.uint32) -> int:
         z = (z ^ (z >> shift)) * np.uint32(factor)
         z = z + second if shift == 17 else z
     return int(np.int32(z ^ (z >> 14)))
-
-
-def when_compiling(callback: Callable[[], object]) -> None:
-    """Call `callback()` once, at the first compilation."""
-    once = functools.cache(callback)
-    listener = type("Listener", (event.Listener,), {"on_start": lambda *_: once(), "on_end": lambda *_: None})
-    event.register("numba:compile", listener())
