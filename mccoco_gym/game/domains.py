@@ -9,9 +9,20 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.jit import Kernel, call, compiled, expect_input, expect_output, fused, pointer, record, reordered, view
+from mccoco_gym.jit import (
+    Kernel,
+    call,
+    compiled,
+    expect_input,
+    expect_output,
+    pointer,
+    record,
+    reordered,
+    view,
+    without_nan,
+)
 from mccoco_gym.jit.draws import fill_normal, fill_uniform, split, uniform
-from mccoco_gym.jit.vectors import add, copy, dot, largest, normalise, scale, smallest, squared_distance, total
+from mccoco_gym.jit.vectors import add, copy, dot, largest, normalise, scale, squared_distance, total
 
 _PROJECT, _TANGENT, _SAMPLE, _SPAN = range(4)
 _project: Any = None
@@ -35,7 +46,7 @@ def _serve(job: int, constants: Any, n_constants: int, out: Any, z: Any, x: Any,
     return 0.0
 
 
-@fused
+@compiled
 def _ask(domain: Any, job: int, out: Array, z: Array, x: Array, n: int) -> None:
     call(domain.address, (job, domain.constants, len(domain.constants), out, z, x, domain.dim, n, z.shape[-1]))
 
@@ -161,7 +172,7 @@ class Domain(ABC):
     def region(self) -> Region:
         """The set for the comparator's solvers."""
 
-    @property
+    @cached_property
     def geometry(self) -> Geometry:
         formulas = dict(zip(("_project", "_tangent", "_sample", "_span"), self.formulas, strict=True))
         address = pointer(_serve, "int array int array array array int int int", **formulas)
@@ -255,9 +266,12 @@ def sample_simplex(out: Array, key: int, constants: Array) -> None:
     scale(out, 1 / total(out))
 
 
-@compiled
+@without_nan
 def span_of_simplex(slope: Array, constants: Array) -> tuple[float, float]:
-    return smallest(slope), largest(slope)
+    low = high = slope[0]
+    for i in range(len(slope)):
+        low, high = slope[i] if slope[i] < low else low, slope[i] if slope[i] > high else high
+    return low, high
 
 
 class Simplex(Domain):

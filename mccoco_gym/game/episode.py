@@ -27,7 +27,7 @@ class Episode:
         adversary: It has `problem`, `horizon` and `rounds`.
         verify: Refuse a block that differs from its first draw.
         draw_twice: Also make that first draw twice, so that a fault shows before any score.
-        scales: What replaces the scales that `hindsight` reads off.
+        scales: Those that `hindsight` need not read off.
     """
 
     def __init__(
@@ -46,8 +46,9 @@ class Episode:
     @cached_property
     def hindsight(self) -> Problem:
         """The problem with the scales that it lacks read off the whole episode. No agent may see it."""
-        found = read_off(self.problem, self.blocks(keep=True), self.horizon) | self._scales
-        return self.problem.replace(**found) if found else self.problem
+        problem = self.problem.replace(**self._scales) if self._scales else self.problem
+        found = read_off(problem, self.blocks(keep=True), self.horizon)
+        return problem.replace(**found) if found else problem
 
     def block(self, start: int, keep: bool = False) -> Block:
         """The block that begins at `start`, a multiple of `block_size`.

@@ -9,7 +9,7 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.game.domains import Domain
-from mccoco_gym.jit import Kernel, call, fused, pointer, record, view
+from mccoco_gym.jit import Kernel, call, compiled, pointer, record, view
 
 
 class Formula(Protocol):
@@ -136,13 +136,14 @@ def _serve(
 ) -> float:
     """The function behind a family's pointer; each family binds its own two formulas."""
     fixed, rows, points = view(constants, (n_constants,)), view(params, (m, p)), view(x, (n, d))
-    if job == _AT:
-        return float(_value(rows[0], points[0], fixed))
-    if job == _TABULATE:
+    if job in (_AT, _TABULATE):
+        value = 0.0
         for j in range(n):
             for k in range(m):
-                out[k * n + j] = _value(rows[k], points[j], fixed)
-        return 0.0
+                value = _value(rows[k], points[j], fixed)
+                if job == _TABULATE:
+                    out[k * n + j] = value
+        return value
     for k in range(m):
         if job == _ADD_GRADIENTS:
             weight = weights[k] * factors[k]
@@ -151,7 +152,7 @@ def _serve(
     return 0.0
 
 
-@fused
+@compiled
 def _ask(formula: Any, job: int, out: Array, weight: float, weights: Any, factors: Any, params: Any, x: Any) -> float:
     (address, fixed), (m, p), d = formula, params.shape, x.shape[-1]
     n = len(x) if x.ndim == 2 else 1
@@ -164,7 +165,7 @@ class _CompiledFormula(NamedTuple):
     constants: Array
 
     def at(self, params: Array, x: Array) -> float:
-        return _ask(self, _AT, x, 0.0, x, x, params, x)
+        return _ask(self, _AT, x, 0.0, x, x, params[:1], x)
 
     def evaluate(self, out: Array, params: Array, x: Array) -> None:
         _ask(self, _TABULATE, out, 0.0, out, out, params, x)

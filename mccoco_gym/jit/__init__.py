@@ -26,3 +26,4 @@ from mccoco_gym.jit.records import remembers as remembers
 from mccoco_gym.jit.records import reordered as reordered
 from mccoco_gym.jit.records import scalar as scalar
 from mccoco_gym.jit.records import stack as stack
+from mccoco_gym.jit.records import without_nan as without_nan

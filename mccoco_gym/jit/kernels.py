@@ -2,6 +2,8 @@
 
 import copy
 import functools
+import inspect
+import itertools
 import types as pytypes
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, ParamSpec, cast
@@ -13,11 +15,10 @@ from numba import types
 from mccoco_gym.jit import internals, mistakes
 from mccoco_gym.jit.cache import Reach
 from mccoco_gym.jit.internals import UNCHECKED, T
-from mccoco_gym.jit.records import is_record
+from mccoco_gym.jit.records import is_record, read_only
 
 P = ParamSpec("P")
 
-_NUMBERS = (bool, int, float, complex, np.bool_, np.number, type(None))
 _POINTER_TYPES = {"array": types.CPointer(types.float64), "int": types.int64, "float": types.float64}
 
 
@@ -60,9 +61,9 @@ class Kernel(Generic[P, T]):
         Args:
             guarded: Refuse code that writes to an array which is read-only in `args`.
         """
-        layout = tuple(_layout(each, guarded) for each in args)
-        if layout in self._own:
-            return self._own[layout]
+        layout = tuple(map(_layout, args, itertools.repeat(guarded)))
+        if entry := self._own.get(layout):
+            return entry
         parts = list(_flatten(layout))
         reach = Reach([self.function, *(part for part in parts if isinstance(part, type)), repr(layout)])
         if reach.is_own:
@@ -73,11 +74,16 @@ class Kernel(Generic[P, T]):
 
     def _compile(self, layout: tuple[Any, ...], reach: Reach) -> Callable[P, T]:
         if None in _flatten(layout) or numba.config.DISABLE_JIT:
-            return self.function
+            locked = [isinstance(each, tuple) and isinstance(each[0], np.dtype) and each[2] for each in layout]
+            return functools.partial(self._in_python, locked) if any(locked) else self.function
         signature = tuple(map(_numba_type, layout))
         options = UNCHECKED | {"no_cfunc_wrapper": True}
         made = reach.compile(self.function, lambda each, cache: numba.njit([signature], cache=cache, **options)(each))
         return cast(Callable[P, T], made.get_overload(signature))
+
+    def _in_python(self, locked: list[bool], *args: Any) -> Any:
+        function: Any = self.function
+        return function(*(read_only(arg) if lock else arg for arg, lock in zip(args, locked, strict=True)))
 
     def _explaining(self, entry: Callable[..., T], *args: Any) -> T:
         """Compiled code leaves no traceback, so a call that fails is repeated in Python to find the user's line."""
@@ -85,12 +91,12 @@ class Kernel(Generic[P, T]):
             return entry(*args)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             cause: Exception = error
-        if entry is not self.function:
+        if inspect.isbuiltin(entry):
             try:
                 cast(Any, self.function)(*copy.deepcopy(args))
             except Exception as error:
                 cause = error
-        raise mistakes.from_traceback(cause) from (cause if entry is self.function else None)
+        raise mistakes.from_traceback(cause) from (None if inspect.isbuiltin(entry) else cause)
 
 
 def check_record(value: Any, maker: str, method: str) -> None:
@@ -113,15 +119,17 @@ def check_record(value: Any, maker: str, method: str) -> None:
 
 def _layout(value: Any, guarded: bool) -> Any:
     """A hashable account of a value's Numba type, with None for a part that has none."""
+    kind = type(value)
+    if kind is float or kind is int or kind is bool:
+        return kind
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise ValueError("compiled code takes contiguous arrays only")
-        return (
-            (value.dtype, value.ndim, guarded and not value.flags.writeable) if value.dtype.kind in "biufcV" else None
-        )
+        dtype = value.dtype
+        return (dtype, value.ndim, guarded and not value.flags.writeable) if dtype.kind in "fbiucV" else None
     if isinstance(value, tuple):
-        return type(value), *[_layout(part, guarded) for part in value]
-    return type(value) if isinstance(value, _NUMBERS) else None
+        return kind, *map(_layout, value, itertools.repeat(guarded))
+    return kind if isinstance(value, complex | np.bool_ | np.number | None) else None
 
 
 def _numba_type(layout: Any) -> Any:

@@ -27,7 +27,7 @@ class Helper:
     __qualname__: str
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        function.jit_options = {"forceinline": False} | options
+        function.jit_options = {"forceinline": True} | options
         functools.update_wrapper(self, function)
         self.py_func = function
 
@@ -61,8 +61,13 @@ def reordered(function: F) -> F:
 
 
 def fused(function: F) -> F:
-    """As `compiled`, but inlined into its callers, with a product and a sum rounded once."""
-    return cast(F, Helper(function, {"fastmath": {"contract"}, "forceinline": True}))
+    """As `compiled`, but a product and a sum may be rounded once."""
+    return cast(F, Helper(function, {"fastmath": {"contract"}}))
+
+
+def without_nan(function: F) -> F:
+    """As `compiled`, for input that holds no NaN, which lets a minimum or a maximum vectorise."""
+    return cast(F, Helper(function, {"fastmath": {"nnan", "nsz", "reassoc"}}))
 
 
 def record(cls: type[T]) -> type[T]:

@@ -20,7 +20,7 @@ from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
 from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.locks import Turns
 from mccoco_gym.play import spaces
-from mccoco_gym.scoring.tally import Tally, score_rounds
+from mccoco_gym.scoring.tally import Tally, score_step
 
 Observation = dict[str, Array]
 _REMEMBERED_EPISODES = 1024
@@ -196,7 +196,9 @@ class Adversary(gym.Env[Observation, Array]):
             self._turn_lock.start(interrupts=self._episode is not None and self._t < self.horizon)
             self.episode_seed, self._episode = seed, self.episode(seed)
             self._t = self._row = self._stop = 0
-            return {"f": np.zeros(self.problem.f_shape), "g": np.zeros(self.problem.g_shape)}, self._info()
+            return {"f": np.zeros(self.problem.f_shape), "g": np.zeros(self.problem.g_shape)}, self._info(
+                0.0, 0.0, 0.0, 0.0
+            )
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play `action`, projected if it lies outside the domain, and reveal the round."""
@@ -205,15 +207,18 @@ class Adversary(gym.Env[Observation, Array]):
                 self._prepare()
             if type(action) is not np.ndarray or action.dtype is not _FLOAT or not action.flags.c_contiguous:
                 action = checks.floats("action", by_label(self.problem, "action", action, self._label_order))
-            row, f, g = self._row, self._f, self._g
-            if action.shape != self._action_shape or not self._score(
-                self._formulas, self.tally, f, g, self._optima, row, action[None]
-            ):
+            if action.shape != self._action_shape:
                 checks.finite(f"action in round {self._t}", action, self._action_shape)
+            row, f, g = self._row, self._f, self._g
+            finite, regret, max_ccv, cost, loss = self._score(
+                self._formulas, self.tally, f, g, self._optima, row, action
+            )
+            if not finite:
+                checks.finite(f"action in round {self._t}", action)
             self._row = row + 1
             self._t += 1
-            info = self._info()
-            return {"f": f[row], "g": g[row]}, -info["loss"], self._t == self.horizon, False, info
+            info = self._info(regret, max_ccv, cost, loss)
+            return {"f": f[row], "g": g[row]}, -loss, self._t == self.horizon, False, info
 
     def _prepare(self) -> None:
         """Refuse a step that could not be scored, and load the coming round's block."""
@@ -227,24 +232,24 @@ class Adversary(gym.Env[Observation, Array]):
             # Rows of the copies become observations, which users may keep and write to.
             self._f, self._g, self._optima = block.f.copy(), block.g.copy(), self.scored_optima(block)
             self._formulas = self.problem.game.formulas()
-            self._score = score_rounds.bind(self._formulas, self.tally, self._f, self._g, self._optima, 0, self._f)
+            self._score = score_step.bind(self._formulas, self.tally, self._f, self._g, self._optima, 0, self._f[0])
             self._row, self._stop = row, len(block.f)
         if self._confirms_steps:
             self._episode.confirm(self._t, self._f[self._row], self._g[self._row])
 
-    def _info(self) -> dict[str, Any]:
-        totals, ccv, excess, violation, use, _, action = self.tally[:7]
-        regret, max_ccv, cost, loss = totals.item()[:4]
+    def _info(self, regret: float, max_ccv: float, cost: float, loss: float) -> dict[str, Any]:
+        tally = self.tally
+        violation = tally.violation.copy()
         return {
             "regret": regret if self.score_regret else _UNSCORED,
-            "ccv": ccv.copy(),
+            "ccv": tally.ccv.copy(),
             "max_ccv": max_ccv,
-            "excess": excess.copy(),
-            "violation": violation.copy(),
+            "excess": tally.excess.copy(),
+            "violation": violation,
             "cost": cost,
-            "use": use.copy(),
+            "use": tally.use.copy() if tally.on_average else violation,
             "loss": loss,
-            "action": action.copy(),
+            "action": tally.action.copy(),
             "feasible": self.feasible,
         }
 

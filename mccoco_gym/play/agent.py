@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import pickle
+import types
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
@@ -192,6 +193,12 @@ def _locked(observe: Callable[..., None]) -> Callable[..., None]:
             return observe(self, *args, **kwargs)
 
     return locked
+
+
+def unlocked(observe: Any) -> Any:
+    """An agent's bound `observe`, for a caller that already holds its lock."""
+    is_locked = getattr(getattr(observe, "__code__", None), "co_qualname", "") == "_locked.<locals>.locked"
+    return types.MethodType(observe.__wrapped__, observe.__self__) if is_locked else observe
 
 
 def checksums(problem: Problem) -> Any:

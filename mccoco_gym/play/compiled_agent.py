@@ -26,7 +26,7 @@ FIRST_EPOCH = 256
 _PATIENCE = 0.05
 """Seconds of compiled work after which Python should have a turn, so that Ctrl-C is seen."""
 _NO_ACTIONS = np.empty((0, 0))
-_NO_ROUNDS = read_only(np.empty((0, 0))), read_only(np.empty((0, 0, 0)))
+_NO_ROUNDS = read_only(np.empty(0)), read_only(np.empty((0, 0)))
 _FLOAT = np.dtype(np.float64)
 
 
@@ -70,9 +70,13 @@ class _Setup(NamedTuple):
 
 
 @Kernel
-def _play(setup: _Setup, f: Array, g: Array, past: int, actions: Array, overridden: bool) -> bool:
-    """Play the rounds that follow `past` others, recording `actions`; without them, check the rounds first."""
+def _play(setup: _Setup, costs: Array, rows: Array, past: int, actions: Array, overridden: bool) -> bool:
+    """Play the rounds that follow `past` others, recording `actions`; without them, check the rounds first.
+
+    The rounds come end to end, in the ranks of a single one, since reshaping is slow in Python.
+    """
     game, validity, rule, played, scratch = setup
+    f, g = costs.reshape(-1, game.f.form.n_params), rows.reshape(-1, len(scratch), rows.shape[1])
     for i in range(len(f)):
         if not overridden:
             copy(played, rule.x)
@@ -98,6 +102,7 @@ class CompiledAgent(Agent, ABC):
 
     needs_horizon = False
     rule: Any
+    _running_scales: Scales | None
     _REBUILT = (
         "rule",
         "_turn_lock",
@@ -118,7 +123,7 @@ class CompiledAgent(Agent, ABC):
     def reset(self, seed: int | None = None) -> None:
         with self._turn_lock:
             self.seed = 0 if seed is None else checks.integer("seed", seed, 0)
-            self.rounds, self._running_scales = 0, Scales.start(self.problem)
+            self.rounds, self._running_scales = 0, None
             self._label_order = {}
             self._begin()
 
@@ -134,7 +139,10 @@ class CompiledAgent(Agent, ABC):
         self._own_rule, self._shapes, self._chunk = is_own(type(rule)), (problem.f_shape, problem.g_shape), 8
         if not self._own_rule:
             _check_rule(rule, problem)
-        scaled: Any = _Rescaled(rule.x, rule, self._running_scales) if hasattr(rule, "rescale") else rule
+        scaled: Any = rule
+        if hasattr(rule, "rescale") and not (problem.is_scaled("f") and problem.is_scaled("g")):
+            self._running_scales = self._running_scales or Scales.start(problem)
+            scaled = _Rescaled(rule.x, rule, self._running_scales)
         played, scratch = np.zeros(problem.dim), np.zeros(problem.n_constraints)
         self._setup = _Setup(problem.game._replace(played=read_only(played)), problem.validity, scaled, played, scratch)
         self._entry = _play.bind(self._setup, *_NO_ROUNDS, 0, _NO_ACTIONS, False, guarded=not self._own_rule)
@@ -148,14 +156,13 @@ class CompiledAgent(Agent, ABC):
             f, g = (obs.get("f"), obs.get("g")) if type(obs) is dict and len(obs) == 2 else (None, None)
             # These tests are written out, since calls would cost as much as the rule.
             if (
-                self._own_rule
-                and type(f) is type(g) is np.ndarray
+                type(f) is type(g) is np.ndarray
                 and f.dtype is g.dtype is _FLOAT
                 and (f.shape, g.shape) == self._shapes
                 and f.flags.c_contiguous
                 and g.flags.c_contiguous
             ):
-                if not self._entry(self._setup, f[None], g[None], self.rounds - self._start, _NO_ACTIONS, False):
+                if not self._entry(self._setup, f, g, self.rounds - self._start, _NO_ACTIONS, False):
                     raise fault(self.problem, self.rounds, f, g, self._setup.played)
             else:
                 self._observe_any(obs)
@@ -169,18 +176,19 @@ class CompiledAgent(Agent, ABC):
         setup.played[:] = own_point if action is None else action
         if not self._own_rule:  # A user's rule books the round against `x`.
             self.rule.x[:] = setup.played
-        if not self._entry(setup, read_only(f[None]), read_only(g[None]), self.rounds - self._start, _NO_ACTIONS, True):
+        if not self._entry(setup, f, g, self.rounds - self._start, _NO_ACTIONS, True):
             self.rule.x[:] = own_point
             raise fault(self.problem, self.rounds, f, g, setup.played)
         self._label_order = labels
 
     def play(self, block: Block, actions: Array) -> None:
         """`act` into each row of `actions` and `observe`, over a block that has been checked."""
-        done, (_, f, g) = 0, block if self._own_rule else read_only(block)
+        done, (_, f, g) = 0, block
         while done < len(actions):
             count = min(self._chunk, len(actions) - done, self._end - self.rounds)
             rows, began = slice(done, done + count), time.perf_counter()
-            self._entry(self._setup, f[rows], g[rows], self.rounds - self._start, actions[rows], False)
+            flat = f[rows].reshape(-1), g[rows].reshape(-1, g.shape[-1])
+            self._entry(self._setup, *flat, self.rounds - self._start, actions[rows], False)
             self._chunk = max(1, min(int(count * _PATIENCE / (time.perf_counter() - began + 1e-9)), 4096))
             self.rounds += count
             done += count
@@ -189,12 +197,12 @@ class CompiledAgent(Agent, ABC):
 
     def in_problem_scale(self, values: Array) -> Array:
         """Per-constraint values under the running scales, as they are under the problem's. For `diagnostics`."""
-        inverse = self._running_scales.inverse[1:]
-        return values / np.where(inverse > 0, inverse, 1.0) if self._running_scales.of_g else values.copy()
+        scales = self._running_scales
+        inverse = scales.inverse[1:] if scales and scales.of_g else 1.0
+        return values / np.where(inverse > 0, inverse, 1.0)
 
     def _arrays(self) -> dict[str, Any]:
-        running = hasattr(self.rule, "rescale") and (self._running_scales.of_f or self._running_scales.of_g)
-        return dict([*state_of("rule", self.rule), *state_of("scales", self._running_scales if running else None)])
+        return dict([*state_of("rule", self.rule), *state_of("scales", self._running_scales)])
 
     def state(self) -> dict[str, Any]:
         with self._turn_lock:
@@ -208,7 +216,7 @@ class CompiledAgent(Agent, ABC):
             before = dict(vars(self))
             try:
                 self.rounds, self.seed = int(state["rounds"]), int(state["seed"])
-                self._running_scales = Scales.start(self.problem)
+                self._running_scales = None
                 self._begin()
                 self._require_same_problem(state, ["budgets"] if self._own_rule else [])
                 for name, array in self._arrays().items():

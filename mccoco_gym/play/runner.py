@@ -16,7 +16,7 @@ from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import Block, check_rounds
 from mccoco_gym.jit.draws import agent_seed
 from mccoco_gym.play.adversary import Adversary
-from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.agent import Agent, unlocked
 from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.scoring.result import Result
 from mccoco_gym.scoring.tally import Tally, score_rounds
@@ -176,13 +176,13 @@ class _Player:
             self.agent.play(block, actions)
         else:
             self._play_in_python(block, actions)
-        scored = problem.call(score_rounds, self.tally, block.f, block.g, optima, 0, actions, unscaled=True)
+        scored = problem.call(score_rounds, self.tally, block.f, block.g, optima, actions, unscaled=True)
         if scored < count or self.tally.total("projected"):
             row = next((i for i in range(count) if not problem.domain.contains(actions[i])), 0)
             raise self._refusal(block.start + row, actions[row])
 
     def _play_in_python(self, block: Block, actions: Array) -> None:
-        act, observe, shape = self.agent.act, self.agent.observe, actions.shape[1:]
+        act, observe, shape = self.agent.act, unlocked(self.agent.observe), actions.shape[1:]
         for i, (f, g) in enumerate(zip(block.f.copy(), block.g.copy(), strict=True)):
             action = act()
             if type(action) is not np.ndarray or action.shape != shape or action.dtype.kind != "f":

@@ -83,7 +83,7 @@ class Scoreboard:
                 raise ValueError(f'action in round {t} is {x}, but obs["action"] is {played}; give the point played')
             if self._log is not None:
                 self._log.write(t, f, g)
-            problem.call(scoring.score_rounds, self._tally, f[None], g[None], _NO_OPTIMA, 0, x[None], unscaled=True)
+            problem.call(scoring.score_rounds, self._tally, f[None], g[None], _NO_OPTIMA, x[None], unscaled=True)
             self._labels = labels
 
     @property

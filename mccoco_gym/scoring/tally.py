@@ -115,10 +115,16 @@ class Tally(NamedTuple):
 
 
 @Kernel
-def score_rounds(formulas: Formulas, tally: Tally, f: Array, g: Array, optima: Array, row: int, actions: Array) -> int:
-    """Score `actions` against a block's rounds from `row`. Returns how many, stopping at one not finite."""
-    for i in range(len(actions)):
-        t = row + i
-        if tally.score(formulas, f[t : t + 1], g[t], actions[i], optima[t]) == NOT_FINITE:
-            return i
+def score_rounds(formulas: Formulas, tally: Tally, f: Array, g: Array, optima: Array, actions: Array) -> int:
+    """Score `actions` against a block's rounds. Returns how many, stopping at one that is not finite."""
+    for t in range(len(actions)):
+        if tally.score(formulas, f[t : t + 1], g[t], actions[t], optima[t]) == NOT_FINITE:
+            return t
     return len(actions)
+
+
+@Kernel
+def score_step(formulas: Formulas, tally: Tally, f: Array, g: Array, optima: Array, t: int, action: Array) -> Any:
+    """Score one action against row `t` of a block. Returns whether it was finite, and the numbers of `info`."""
+    verdict, totals = tally.score(formulas, f[t : t + 1], g[t], action, optima[t]), tally.totals[0]
+    return verdict != NOT_FINITE, totals["regret"], totals["max_ccv"], totals["cost"], totals["loss"]
