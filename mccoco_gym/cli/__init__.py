@@ -1,5 +1,6 @@
 """The `mccoco` command. A subcommand is a `NAME_command` function in a file here. Slow imports wait until it runs."""
 
+import gc
 import importlib
 import io
 import os
@@ -24,6 +25,7 @@ for _module in pkgutil.iter_modules(__path__):
 def main() -> None:
     """Run the command line. Bad input ends in one message and exit status 2."""
     sys.path.append(os.getcwd())  # For "my_module:MyAgent"; last, so that no local file shadows a library.
+    gc.set_threshold(100_000)  # Frequent collections would take a quarter of a sweep of short runs.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe's encoding may lack the letters of a name.
     try:

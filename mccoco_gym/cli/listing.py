@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from mccoco_gym import checks
-from mccoco_gym.play import agent_registry, env_registry
 
 
 def signature(factory: Any, hidden: tuple[str, ...] = ()) -> str:
@@ -23,6 +22,8 @@ def list_command(
     """List the environments and agents, or describe one with its options."""
     from rich.console import Console
     from rich.table import Table
+
+    from mccoco_gym.play import agent_registry, env_registry
 
     groups = {
         "Environments": (env_registry.list_envs(), env_registry.env_class),

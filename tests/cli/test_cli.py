@@ -1,6 +1,7 @@
 """`mccoco list` and `mccoco run`."""
 
 import json
+import subprocess
 import sys
 
 import numba
@@ -122,3 +123,8 @@ def test_compiling_is_announced_once(capsys):
     assert "your own is compiled each time" in capsys.readouterr().err
     numba.njit(lambda: 2)()
     assert not capsys.readouterr().err
+
+
+def test_the_command_line_starts_without_the_slow_libraries():
+    code = "import sys, mccoco_gym.cli; print(*{'numba', 'pandas', 'matplotlib', 'scipy'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
