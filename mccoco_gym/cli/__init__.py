@@ -27,7 +27,7 @@ def main() -> None:
     sys.path.append(os.getcwd())  # For "my_module:MyAgent"; last, so that no local file shadows a library.
     gc.set_threshold(100_000)  # Frequent collections would take a quarter of a sweep of short runs.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe's encoding may lack the letters of a name.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # A pipe's own may lack a name's letters.
     try:
         app()
     except (ValueError, OSError) as error:

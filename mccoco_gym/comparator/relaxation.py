@@ -33,7 +33,7 @@ class Relaxation:
         self._curved = region.round
         self._objective: tuple[Array, float, float] | None = None
         self._rows: list[tuple[Any, Any, Any, Any]] = []
-        self._n_rows, self._n_columns, self._sent = 0, self.dim + 2, 0
+        self._n_columns, self._sent = self.dim + 2, 0
         self._highs: Any = None
 
     def _expand(self, cuts: Cuts) -> tuple[Array, Array, Array]:

@@ -111,7 +111,7 @@ def test_a_table_reaches_a_pipe_that_lacks_its_letters(tmp_path):
     trace(tmp_path, CSV.replace("latency", "opóźnienie"))
     words = [sys.executable, "-m", "mccoco_gym", "run", TRACE, "--set", f"data={tmp_path}/trace.csv", "--agent=uniform"]
     done = subprocess.run(words, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
-    assert "opó\\u017anienie" in done.stdout.decode("cp1252")
+    assert "opóźnienie" in done.stdout.decode()
 
 
 def test_options_go_with_a_table(tmp_path):
