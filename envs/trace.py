@@ -11,7 +11,7 @@ from mccoco_gym.game.domains import Domain
 from mccoco_gym.game.families import Affine
 from mccoco_gym.game.family import Family
 from mccoco_gym.game.problem import Problem
-from mccoco_gym.game.rounds import check_rounds
+from mccoco_gym.game.rounds import check_rounds, in_order
 from mccoco_gym.play.adversary import Adversary
 
 from .parts.period import played
@@ -80,13 +80,12 @@ class Trace(Adversary):
             f, g, chosen, settings = read(data, given, columns, decimal, date_format)
         elif any(option is not None for option in (columns, decimal, date_format)):
             raise ValueError("columns, decimal and date_format apply to data, not to f and g: leave them out")
-        elif hasattr(f, "columns") and action_names is not None and set(f.columns) == set(action_names):
-            f = f[list(action_names)]
         self.f, self.g = _played(f, g, period, horizon)
-        if data is None:
-            self.f, self.g = self.f.copy(), self.g.copy()
-        self.f.flags.writeable = self.g.flags.writeable = False
         problem = _problem(self.f, self.g, chosen)
+        if data is None:
+            self.f, self.g = map(np.copy, _played(*in_order(problem, f, g), period, horizon))
+        self.f.flags.writeable = self.g.flags.writeable = False
+        problem = _checked(problem, self.f, self.g)
         if "checksum" in settings and all(value is None for value in given.values()):
             problem = _as_exported(problem, settings, self.f, self.g)
         super().__init__(problem, **options)
@@ -112,7 +111,10 @@ def _problem(f: Array, g: Array, options: dict[str, Any]) -> Problem:
     families = {name: trace_settings.family(f"{name}_family", options.pop(f"{name}_family")) for name in "fg"}
     domain = trace_settings.domain(options.pop("domain"), f.shape[1] - isinstance(families["f"], Affine))
     options["benchmark"] = "pointwise" if options["benchmark"] is None else options["benchmark"]
-    problem = Problem(domain, len(g), g.shape[1], **families | options)
+    return Problem(domain, len(g), g.shape[1], **families | options)
+
+
+def _checked(problem: Problem, f: Array, g: Array) -> Problem:
     check_rounds(problem, 0, f, g)
     _check_range(problem, "f", f[:, None])
     _check_range(problem, "g", g)

@@ -18,6 +18,7 @@ from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.internals import T
 
 BENCHMARKS = ("pointwise", "budget", "average")
+_PER_CONSTRAINT = ("budgets", "g_range", "g_scale", "g_lipschitz", "g_smoothness")
 
 
 class Problem:
@@ -38,7 +39,8 @@ class Problem:
         f_scale: Agents work on `f / f_scale`. By default it is the width of `f_range`.
         g_scale: Agents work on `g[k] / g_scale[k]`. By default it is the largest `|g[k]|` in `g_range`.
             With neither a range nor a scale it is 1, and built-in agents divide by the largest size seen so far.
-        constraint_names, action_names: Labels for the constraints and the coordinates of `x`.
+        constraint_names, action_names: Labels for the constraints and the coordinates of `x`. A pandas argument
+            with an entry for each constraint is read by its labels, which are also the default names.
 
     The rest are what theorems assume. Declare each only where it is true for every seed:
         has_feasible_point: Some fixed point satisfies the benchmark.
@@ -90,6 +92,13 @@ class Problem:
         size = count * self.g_shape[1]
         checks.integer("n_constraints times the parameters of a constraint", size, 1, checks.MAX_ROUND)
 
+        if constraint_names is None:
+            labelled = (_index(name, self._given[name]) for name in _PER_CONSTRAINT)
+            constraint_names = self._given["constraint_names"] = next(filter(None, labelled), None)
+        self.constraint_names = _labels("constraint_names", constraint_names, "g", count)
+        self.action_names = _labels("action_names", action_names, "x", domain.dim)
+        budgets, g_range, g_scale, g_lipschitz, g_smoothness = map(self._by_constraint, _PER_CONSTRAINT)
+
         self.benchmark = checks.choice("benchmark", benchmark, BENCHMARKS)
         if (budgets is None) == (benchmark == "budget"):
             raise ValueError('give budgets and benchmark="budget" together, or neither')
@@ -104,9 +113,6 @@ class Problem:
             g_scale = np.where(g_scale == 0, 1.0, g_scale)
         self.f_scale = checks.number("f_scale", f_scale, 1e-100, 1e100)
         self.g_scale = checks.each("g_scale", g_scale, count, 1e-100)
-
-        self.constraint_names = _labels("constraint_names", constraint_names, "g", count)
-        self.action_names = _labels("action_names", action_names, "x", domain.dim)
 
         self.has_feasible_point = checks.flag("has_feasible_point", has_feasible_point)
         self.f_lipschitz = _constant("f_lipschitz", f_lipschitz)
@@ -125,6 +131,18 @@ class Problem:
                 stored.flags.writeable = False
         self._entries: dict[Any, Callable[..., Any]] = {}
         self._frozen = True
+
+    def _by_constraint(self, name: str) -> Any:
+        value, names = self._given[name], self.constraint_names
+        if (labels := _index(name, value)) is None:
+            return value
+        if sorted(labels) != sorted(names):
+            raise ValueError(
+                f"{name} has the labels {labels!r:.200}, but the constraints are {names!r:.200}; "
+                "correct them, or pass .to_numpy() to go by position"
+            )
+        places = {label: i for i, label in enumerate(labels)}
+        return value.take([places[each] for each in names])
 
     @property
     def dim(self) -> int:
@@ -232,6 +250,13 @@ def _ranges(name: str, value: Any, count: int) -> Array:
         many = f", or {count} such pairs" if count > 1 else ""
         raise ValueError(f"{name} must be a pair (low, high) with low <= high{many}, not {value!r}")
     return np.broadcast_to(pairs, (count, 2)).copy()
+
+
+def _index(name: str, value: Any) -> list[str] | None:
+    """The constraints that a pandas argument names. Row numbers name none, and a Series as a range is one pair."""
+    if not hasattr(value, "iloc") or value.index.dtype.kind in "iu" or value.ndim != 1 + (name == "g_range"):
+        return None
+    return list(map(str, value.index))
 
 
 def _labels(name: str, value: Any, letter: str, count: int) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Rounds from outside, as checked arrays."""
 
+import difflib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,10 +43,19 @@ def check_rounds(problem: Problem, start: int, f: Any, g: Any) -> Block:
     return Block(start, f, g)
 
 
+def in_order(problem: Problem, f: Any, g: Any) -> tuple[Any, Any]:
+    """Many rounds, with any pandas parts in the problem's order."""
+    seen: Seen = {}
+    return by_label(problem, "f", f, seen), by_label(problem, "g", g, seen)
+
+
 def read_obs(problem: Problem, t: int, obs: Any, seen: Seen) -> tuple[Array, Array, Array | None]:
     """The `f`, `g` and optional `action` of round `t`, in the problem's shapes and order. The values are unchecked."""
     if not hasattr(obs, "keys") or "f" not in obs or "g" not in obs:
         raise ValueError(f'obs must be a mapping with the keys "f" and "g", not {obs!r:.80}')
+    for key in () if "action" in obs else set(obs.keys()) - {"f", "g"}:
+        if difflib.get_close_matches(str(key).lower(), ["action"], cutoff=0.9):
+            raise ValueError(f'obs has the key {key!r}; give the point played as obs["action"]')
     f, g = (checks.floats(f"{name} in round {t}", by_label(problem, name, obs[name], seen)) for name in "fg")
     for name, given, shape in (("f", f, problem.f_shape), ("g", g, problem.g_shape)):
         if given.shape != shape:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import caching, codegen, compiler, errors, event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.ir import Assign, Expr
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import templates
@@ -58,7 +60,22 @@ def _compile(function: Any, kinds: tuple[Any, ...], checked: bool) -> Any:
     options = (CHECKED if checked else UNCHECKED) | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     cpu_target.options.parse_as_flags(flags, options | function.jit_options)
     flags.no_compile, library = True, _Fragment(target.codegen(), function.__qualname__)
-    return compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, library)
+    result = compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, library)
+    if not mistakes.is_own(function):
+        _refuse_negative_powers(result.type_annotation.blocks, result.type_annotation.typemap)
+    return result
+
+
+def _refuse_negative_powers(blocks: Any, kinds: Any) -> None:
+    """Numba makes `t**-1` a whole number, which is 0 from t = 2 on."""
+    lines = [line for block in blocks.values() for line in block.find_insts(Assign) if isinstance(line.value, Expr)]
+    negated = {line.target.name for line in lines if line.value.op == "unary" and line.value.fn is operator.neg}
+    for power in (line.value for line in lines if line.value.op == "binop" and line.value.fn is operator.pow):
+        base, exponent = kinds[power.lhs.name], kinds[power.rhs.name]
+        negative = power.rhs.name in negated or getattr(exponent, "literal_value", 0) < 0
+        if isinstance(base, types.Integer) and isinstance(exponent, types.Integer) and negative:
+            message = "An integer to a negative integer power is 0 here: make one a float, as in t**-1.0"
+            raise errors.TypingError(message, power.loc)
 
 
 forget_fragments = _compile.cache_clear

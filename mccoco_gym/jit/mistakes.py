@@ -57,4 +57,4 @@ def from_traceback(error: Exception) -> Exception:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] not in (_PACKAGE, "numpy", "numba")
     ]
-    return _told(*places[-1], str(error)[:200]) if places else CodeError(f"compiled code failed: {error!r}")
+    return _told(*places[-1], str(error)[:200]) if places else CodeError(f"compiled code failed: {error}")

@@ -36,7 +36,9 @@ def load_agent(path: str | os.PathLike[str], problem: Any = None) -> Agent:
     problem = problem_of(problem)
     given = json.loads(agent_file.as_json(problem.arguments()))
     if differing := [name for name in stored if given[name] != stored[name]]:
-        raise ValueError(f"{path} was saved for a problem that differs in {', '.join(differing)}")
+        raise ValueError(
+            f"{path} was saved for a problem that differs in {', '.join(differing)}; leave problem= out to use that one"
+        )
     agent, state = make_agent(_at_hand(saved.id), problem, **saved.options), saved.state
     try:
         if saved.format == 1:
@@ -44,7 +46,6 @@ def load_agent(path: str | os.PathLike[str], problem: Any = None) -> Agent:
         agent.restore(state)
     except (KeyError, IndexError, ValueError, TypeError) as error:
         raise ValueError(f"{path} does not hold the state that {saved.id} needs ({error})") from error
-    agent._label_order = saved.labels
     return agent
 
 

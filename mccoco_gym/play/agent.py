@@ -14,7 +14,6 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game.labels import Seen
 from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.locks import Lock
@@ -22,7 +21,7 @@ from mccoco_gym.play import agent_file, agent_registry
 
 CHECKSUMS = "problem_checksums"
 """The entry of a state that tells which problem its numbers belong to."""
-_FACTS = ("domain", "n_constraints", "f", "g", "benchmark", "budgets", "f_scale", "g_scale")
+_FACTS = "domain n_constraints f g benchmark budgets f_scale g_scale action_names constraint_names"
 
 
 class Agent:
@@ -43,7 +42,6 @@ class Agent:
     options: dict[str, Any]
     _turn_lock: Lock
     """Held during `observe`, `save` and a whole `run`, so that threads take turns."""
-    _label_order: Seen
     _REBUILT: ClassVar[tuple[str, ...]] = ("_turn_lock",)
     """The attributes that a copy makes anew. Function pointers, for one, hold only in this process."""
 
@@ -56,7 +54,7 @@ class Agent:
 
     def __new__(cls, problem: Any = None, *values: Any, **options: Any) -> Self:
         self = super().__new__(cls)
-        self._turn_lock, self._label_order = Lock(), {}
+        self._turn_lock = Lock()
         self.options = dict(zip(checks.option_defaults(cls), values, strict=False)) | options
         return self
 
@@ -134,7 +132,8 @@ class Agent:
 
     def _require_same_problem(self, state: Mapping[str, Any], free: Collection[str] = ()) -> None:
         same = state.get(CHECKSUMS, own := checksums(self.problem)) == own
-        if differing := [name for name, equal in zip(_FACTS, same, strict=True) if not equal and name not in free]:
+        facts = zip(_FACTS.split(), same, strict=True)
+        if differing := [name for name, equal in facts if not equal and name not in free]:
             raise ValueError(f"state comes from a problem that differs in {', '.join(differing)}; make a new agent")
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -143,14 +142,14 @@ class Agent:
             state = {name: array for name, array in self.state().items() if name != CHECKSUMS}
             if is_own(type(self).state):
                 self._require_whole(state)
-            saved = agent_file.Saved(self.id, self.options, self.problem.arguments(), self._label_order, state)
+            saved = agent_file.Saved(self.id, self.options, self.problem.arguments(), state)
         agent_file.write(path, saved)
 
     def _require_whole(self, state: Mapping[str, Any]) -> None:
         """Refuse to save an agent whose rounds changed more than the default `state()` holds."""
         fresh = vars(type(self)(self.problem, **self.options))
         for name, value in vars(self).items():
-            if name in state or name in ("problem", "options", "_label_order", *self._REBUILT) or callable(value):
+            if name in state or name in ("problem", "options", *self._REBUILT) or callable(value):
                 continue
             if name not in fresh or pickle.dumps(value) != pickle.dumps(fresh[name]):
                 raise ValueError(
@@ -203,7 +202,7 @@ def unlocked(observe: Any) -> Any:
 
 def checksums(problem: Problem) -> Any:
     """One number for each fact of a problem that gives an agent's state its meaning."""
-    facts = {name: getattr(problem, name) for name in _FACTS} | {"domain": problem.domain.arguments()}
+    facts = {name: getattr(problem, name) for name in _FACTS.split()} | {"domain": problem.domain.arguments()}
     facts |= {f"{name}_scale": None for name in "fg" if not problem.is_scaled(name)}
     texts = (fact.tobytes() if isinstance(fact, np.ndarray) else repr(fact).encode() for fact in facts.values())
     return np.array([zlib.crc32(text) for text in texts])

@@ -1,7 +1,7 @@
 """Saved agents. A file is a NumPy .npz: `header`, a JSON text, and the arrays of `state()` under `state/`.
 
-The header holds the format, the agent's id and options, the problem, and the order of any labels. Nothing is pickled,
-and loading imports no module from outside this package on the file's say.
+The header holds the format, the agent's id and options, and the problem. Nothing is pickled, and loading imports no
+module from outside this package on the file's say.
 """
 
 import json
@@ -14,7 +14,6 @@ import numpy as np
 from mccoco_gym.files import atomic
 from mccoco_gym.game.domains import Domain
 from mccoco_gym.game.family import Family, PythonFamily
-from mccoco_gym.game.labels import Seen
 from mccoco_gym.jit.mistakes import is_own
 
 FORMAT = 2
@@ -28,7 +27,6 @@ class Saved(NamedTuple):
     id: str
     options: dict[str, Any]
     problem: dict[str, Any]
-    labels: Seen
     state: dict[str, Any]
     format: int = FORMAT
 
@@ -69,4 +67,4 @@ def read(path: str | os.PathLike[str]) -> Saved:
             raise ValueError(f"{path} is damaged, or is not a saved agent ({error})") from error
     if kind != _KIND or version not in range(1, FORMAT + 1):
         raise ValueError(f"{path} is a {kind!r} file of format {version}; this release reads up to {FORMAT}: upgrade")
-    return Saved._make([*about, header.get("labels", {}), arrays, version])
+    return Saved._make([*about, arrays, version])

@@ -51,6 +51,8 @@ class CompiledAdversary(Adversary, ABC):
         return self._prepared(seed)[1]
 
     def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
+        if self._verifies_draws and start == 0:  # So that a script which differs when made again is noticed.
+            self._scripted = None
         _, script, key, draw = self._prepared(seed)
         f, g = (np.empty((stop - start, *self.problem.f_shape)), np.empty((stop - start, *self.problem.g_shape)))
         if self._verifies_draws:  # An entry that a user's script does not write is then refused.

@@ -9,6 +9,7 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.game import labels
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import Block, read_obs
@@ -53,10 +54,10 @@ class _Rescaled(NamedTuple):
     rule: Any
     scales: Scales
 
-    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+    def update(self, game: Game, f: Array, g: Array, t: int) -> Any:
         if self.scales.measure(game, f, g, game.played):
             self.rule.rescale(self.scales.ratios[0], self.scales.ratios[1:])
-        self.rule.update(self.scales.applied(game), f, g, t)
+        return self.rule.update(self.scales.applied(game), f, g, t)
 
 
 class _Setup(NamedTuple):
@@ -64,7 +65,7 @@ class _Setup(NamedTuple):
 
     game: Game
     validity: Validity
-    rule: Rule
+    rule: Any
     played: Array
     scratch: Array
 
@@ -84,7 +85,8 @@ def _play(setup: _Setup, costs: Array, rows: Array, past: int, actions: Array, o
             copy(actions[i], played)
         elif not validity.accepts(game, scratch, f[i : i + 1], g[i], played):
             return False
-        rule.update(game, f[i : i + 1], g[i], past + i + 1)
+        if rule.update(game, f[i : i + 1], g[i], past + i + 1) is not None:
+            raise ValueError("update must return nothing: write the next point into self.x, as in self.x[:] = y")
         if game.domain.diameter == 0:  # A mean of many copies of the one point is rounded.
             game.domain.project(rule.x, rule.x)
     return True
@@ -106,6 +108,7 @@ class CompiledAgent(Agent, ABC):
     _REBUILT = (
         "rule",
         "_turn_lock",
+        "_label_order",
         "_running_scales",
         "_setup",
         "_entry",
@@ -124,7 +127,7 @@ class CompiledAgent(Agent, ABC):
         with self._turn_lock:
             self.seed = 0 if seed is None else checks.integer("seed", seed, 0)
             self.rounds, self._running_scales = 0, None
-            self._label_order = {}
+            self._label_order: labels.Seen = {}
             self._begin()
 
     def _begin(self) -> None:
@@ -171,15 +174,15 @@ class CompiledAgent(Agent, ABC):
                 self._begin()
 
     def _observe_any(self, obs: Any) -> None:
-        labels, setup, own_point = dict(self._label_order), self._setup, self.act()
-        f, g, action = read_obs(self.problem, self.rounds, obs, labels)
+        order, setup, own_point = dict(self._label_order), self._setup, self.act()
+        f, g, action = read_obs(self.problem, self.rounds, obs, order)
         setup.played[:] = own_point if action is None else action
         if not self._own_rule:  # A user's rule books the round against `x`.
             self.rule.x[:] = setup.played
         if not self._entry(setup, f, g, self.rounds - self._start, _NO_ACTIONS, True):
             self.rule.x[:] = own_point
             raise fault(self.problem, self.rounds, f, g, setup.played)
-        self._label_order = labels
+        self._label_order = order
 
     def play(self, block: Block, actions: Array) -> None:
         """`act` into each row of `actions` and `observe`, over a block that has been checked."""
@@ -208,7 +211,7 @@ class CompiledAgent(Agent, ABC):
         with self._turn_lock:
             arrays = {name: array.copy() for name, array in self._arrays().items()}
             counts = {"rounds": np.array(self.rounds), "seed": np.array(self.seed)}
-        return arrays | counts | {CHECKSUMS: checksums(self.problem)}
+            return arrays | counts | labels.as_state(self._label_order) | {CHECKSUMS: checksums(self.problem)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """As `Agent.restore`. A built-in rule remembers its use and not its room, so the budgets may have changed."""
@@ -216,7 +219,7 @@ class CompiledAgent(Agent, ABC):
             before = dict(vars(self))
             try:
                 self.rounds, self.seed = int(state["rounds"]), int(state["seed"])
-                self._running_scales = None
+                self._running_scales, self._label_order = None, labels.from_state(state)
                 self._begin()
                 self._require_same_problem(state, ["budgets"] if self._own_rule else [])
                 for name, array in self._arrays().items():

@@ -8,6 +8,7 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.game import labels
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import check_rounds, read_obs
@@ -62,7 +63,7 @@ class ModelAgent(Agent):
     def reset(self, seed: int | None = None) -> None:
         self.rounds, self.f, self.g = 0, np.zeros(self.problem.f_shape), np.zeros(self.problem.g_shape)
         self._observer = features.Observer.start(self.problem, self.problem.horizon or 1)
-        self._label_order = {}
+        self._label_order: labels.Seen = {}
         self._hidden: tuple[Any, ...] = ()
         """A recurrent policy's state before the coming round."""
         self._decision: tuple[Array, tuple[Any, ...]] | None = None
@@ -94,28 +95,28 @@ class ModelAgent(Agent):
 
     def observe(self, obs: Mapping[str, Any]) -> None:
         with self._turn_lock:
-            labels = dict(self._label_order)
-            f, g, action = read_obs(self.problem, self.rounds, obs, labels)
+            order = dict(self._label_order)
+            f, g, action = read_obs(self.problem, self.rounds, obs, order)
             check_rounds(self.problem, self.rounds, f[None], g[None])
             point, hidden = self._decide()
             if self.sees == "statistics":
                 self.problem.call(_see, self._observer, f[None], g, point if action is None else action)
-            self.rounds, self.f, self.g, self._label_order = self.rounds + 1, f.copy(), g.copy(), labels
+            self.rounds, self.f, self.g, self._label_order = self.rounds + 1, f.copy(), g.copy(), order
             self._hidden, self._decision = hidden, None
 
     def state(self) -> dict[str, Any]:
         arrays = {name: array.copy() for name, array in self._arrays().items()}
-        return arrays | {"rounds": np.array(self.rounds)}
+        return arrays | {"rounds": np.array(self.rounds)} | labels.as_state(self._label_order)
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        own = self.state()
-        if state.keys() != own.keys():
+        own = self._arrays() | {"rounds": np.array(0)}
+        if state.keys() - {labels.STATE} != own.keys():
             raise ValueError(f"state must hold {sorted(own)}, not {sorted(state)}; take it from an agent like this one")
         given = {name: checks.floats(f"the state's {name}", state[name]) for name in own}
         for name in (name for name in own if given[name].shape != own[name].shape or np.isnan(given[name]).any()):
             raise ValueError(f"the state's {name} must have shape {own[name].shape} and no NaN")
         self.rounds = checks.integer("the state's rounds", np.asarray(state["rounds"]).item(), 0)
-        self._decision = None
+        self._decision, self._label_order = None, labels.from_state(state)
         for name, array in self._arrays().items():
             array[...] = given[name]
 

@@ -45,6 +45,9 @@ def edited(folder, old, new):
         ("self.weights, f, self.x", "self.weights, f[0], self.x", r"line 25:\n.*\nparams of .*\n.*Pass f and g whole"),
         ("centre.copy()", "centre", r"Penalty.x must be a writable.*centre.copy\(\)"),
         ("centre.copy()", "centre[1:].copy()", r"Penalty.x must .* \(20,\), not float64 \(19,\)"),
+        ("-1 / t**0.5", "-(t**-1)", r"line 24:\n.*\n.*negative integer power"),
+        ("-1 / t**0.5", "-(2**-t)", "negative integer power"),
+        (PROJECT, "return self.moved", "update must return nothing"),
         ("game, f, g, t", "game, f, g", "line 17"),
         ("@record\n", "", "marked @record"),
     ],
@@ -62,6 +65,7 @@ def test_a_mistake_is_named_in_a_few_lines(old, new, message, tmp_path):
         (PROJECT, "game.domain.project(self.moved, self.moved); self.x[:] = self.moved"),
         (PROJECT, "game.domain.project(self.x, 1.0 * self.moved + np.zeros(len(self.x)))"),
         (WEIGHTS, "np.zeros(50)"),
+        ("-1 / t**0.5", "-(t**0) * 1**t * 1.0**-1 / t**0.5"),
     ],
 )
 def test_ordinary_numpy_plays_the_same(old, new, tmp_path):
@@ -133,6 +137,23 @@ class CoinFlips(mc.CompiledAdversary):
 
     def script(self, draws):
         return Coins(self.written)
+
+
+@record
+class Constant(NamedTuple):
+    cost: float
+
+    def draw(self, f, g, t, key):
+        f[:], g[:] = self.cost, 0.0
+
+
+def test_a_script_that_ignores_its_draws_is_refused():
+    class Unseeded(CoinFlips):
+        def script(self, draws):
+            return Constant(np.random.default_rng().random())
+
+    with pytest.raises(ValueError, match="different rounds for one seed"):
+        Unseeded().reset(seed=0)
 
 
 def test_a_compiled_adversary_is_checked_too():

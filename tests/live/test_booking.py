@@ -150,6 +150,56 @@ def test_a_step_and_a_trace_read_labels_too():
     assert env.step(pd.Series({"west": 0.0, "east": 1.0}))[1] == -5
 
 
+NAMED = mc.Problem(mc.Simplex(2), 3, 2, action_names=["east", "west"], constraint_names=["delay", "errors"])
+SHUFFLED = pd.DataFrame([[40.0, 30.0], [2.0, 1.0]], ["errors", "delay"], ["west", "east"])
+
+
+@pytest.mark.parametrize("g", [SHUFFLED, [SHUFFLED.loc["errors"], SHUFFLED.loc["delay"]]])
+def test_labelled_constraints_are_read_alike_everywhere(g):
+    board, f = mc.Scoreboard(NAMED), [[1, 2]] * 3
+    board.record([1, 0], {"f": f[0], "g": g})
+    assert board.ccv.tolist() == [1, 30]
+    assert mc.scaled_by_sample(NAMED, f, [g] * 3).g_scale.tolist() == [2, 40]
+    names = {"action_names": NAMED.action_names, "constraint_names": NAMED.constraint_names}
+    assert mc.make_env("MCCOCO-Trace-v0", f=f, g=[g] * 3, **names).g.tolist() == [[[1, 2], [30, 40]]] * 3
+
+
+def test_arguments_for_each_constraint_are_read_by_their_labels():
+    given = {"benchmark": "budget", "budgets": SHUFFLED.east, "g_range": SHUFFLED[["east", "west"]]}
+    problem = NAMED.replace(**given)
+    assert (problem.budgets.tolist(), problem.g_range.tolist()) == ([1, 30], [[1, 2], [30, 40]])
+    assert NAMED.replace(constraint_names=None, **given).constraint_names == ("errors", "delay")
+    assert NAMED.replace(g_range=pd.Series({"min": 0, "max": 4})).g_scale.tolist() == [4, 4]
+    with pytest.raises(ValueError, match=r"g_scale has the labels \['a', 'b'\]"):
+        NAMED.replace(g_scale=pd.Series({"a": 1, "b": 2}))
+
+
+def test_a_misnamed_row_or_key_is_refused():
+    board = mc.Scoreboard(NAMED.replace(n_constraints=1, constraint_names=["delay"]))
+    with pytest.raises(ValueError, match=r"labels \['errors'\]"):
+        board.record([1, 0], {"f": [1, 2], "g": SHUFFLED[:1]})
+    with pytest.raises(ValueError, match="the key 'Actions'"):
+        mc.make_agent("recoo", NAMED).observe({"f": [1, 2], "g": SHUFFLED, "Actions": [1, 0]})
+    board.record([1, 0], {"f": [1, 2], "g": SHUFFLED[1:], "fraction": 1})
+    assert board.ccv.tolist() == [1]
+
+
+def test_a_state_keeps_the_order_of_labels_and_names():
+    agent, restored = (mc.make_agent("ogd", mc.Problem(mc.Simplex(2), 50, 1)) for _ in "12")
+    agent.observe({"f": pd.Series({"east": 1, "west": 5}), "g": [[0, 0]]})
+    restored.restore(agent.state())
+    for _ in range(30):
+        restored.observe({"f": pd.Series({"west": 5, "east": 1}), "g": [[0, 0]]})
+    assert restored.act().tolist() == [1, 0]
+    with pytest.raises(ValueError, match="differs in action_names"):
+        mc.make_agent("ogd", NAMED.replace(action_names=["west", "east"])).restore(mc.make_agent("ogd", NAMED).state())
+
+
+def test_a_sample_without_a_size_declares_no_scale():
+    problem = mc.scaled_by_sample(NAMED, [[1, 3]], [[[0, 0], [1, 2]]])
+    assert problem.f_scale == 2 and not problem.is_scaled("g")
+
+
 @pytest.fixture
 def eager_threads():
     usual = sys.getswitchinterval()

@@ -63,6 +63,7 @@ def fit_scale(axes: Axes, which: str, values: Any) -> None:
         scale("log")
     else:
         scale("symlog", linthresh=10 ** np.floor(np.log10(max(sizes.min(), 1e-3 * sizes.max()))))
+        axes.update_datalim([(0, 0)], which == "x", which == "y")  # Without its 0, the linear part would mislead.
         if which == "x":
             axes.tick_params(axis="x", labelrotation=60, labelsize=9)
     axis = getattr(axes, f"{which}axis")
