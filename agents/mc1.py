@@ -116,7 +116,7 @@ class OverExperts(CompiledAgent):
     ) -> None:
         self.beta, self.c = checks.number("beta", beta, 0, 1), checks.positive("c", c)
         self.lam = None if lam is None else checks.positive("lam", lam)
-        self.priorities = priorities_of(priorities, self.admitted(problem).n_constraints)
+        self.priorities = priorities_of(priorities, self.admitted(problem).constraint_names)
         self.learner, self.needs_horizon = learner, lam is None
         super().__init__(problem)
 

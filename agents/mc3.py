@@ -173,7 +173,7 @@ class MC3(CompiledAgent):
         problem = self.admitted(problem)
         self.beta = checks.number("beta", beta, 0, 1)
         self.lam = None if lam is None else checks.positive("lam", lam)
-        self.priorities = priorities_of(priorities, problem.n_constraints)
+        self.priorities = priorities_of(priorities, problem.constraint_names)
         self.diameter = problem.domain.diameter if diameter is None else checks.positive("diameter", diameter)
         default = declared_smoothness(problem) or 1.0
         self.smoothness = default if smoothness is None else checks.positive("smoothness", smoothness)

@@ -200,6 +200,6 @@ def _intensities(given: Any, zones: list[str], hours: Array) -> Array:
     if given is None:
         means = np.linspace(*_CARBON, len(zones))[np.argsort(list(map(key, zones)), kind="stable").argsort()]
         return np.outer(1 - _SOLAR * _wave(hours, 13), means)
-    means = checks.finite("carbon", given, (len(zones),))
+    means = checks.finite("carbon", checks.by_name("carbon", given, zones), (len(zones),))
     checks.number("the least of carbon", float(means.min()), 0)
     return np.tile(means, (len(hours), 1))

@@ -4,7 +4,7 @@ import difflib
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -103,6 +103,24 @@ def each(name: str, value: Any, count: int, low: float = -math.inf) -> Array:
     if (array < low).any():
         raise ValueError(f"{name} must be at least {low:g}, not {array.min():g}")
     return np.full(count, array)
+
+
+def labels(value: Any, rank: int) -> list[str] | None:
+    """The row labels of a pandas Series (rank 1) or frame (rank 2). Row numbers are no labels."""
+    labelled = hasattr(value, "iloc") and value.ndim == rank and value.index.dtype.kind not in "iu"
+    return list(map(str, value.index)) if labelled else None
+
+
+def by_name(name: str, value: Any, order: Sequence[str], rank: int = 1) -> Any:
+    """`value`, with any labelled rows in the given order."""
+    if (given := labels(value, rank)) is None:
+        return value
+    if sorted(given) != sorted(order):
+        raise ValueError(
+            f"{name} has the labels {given!r:.200}, but needs each of {order!r:.200} once; "
+            "correct them, or pass .to_numpy() to go by position"
+        )
+    return value.set_axis(given).loc[list(order)]
 
 
 def names(name: str, value: Any, count: int) -> tuple[str, ...]:

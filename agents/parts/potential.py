@@ -51,7 +51,8 @@ def enters(value: float, least: float) -> bool:
     return bool(value > 0 or least >= 0)
 
 
-def priorities_of(priorities: Any, count: int) -> Array:
+def priorities_of(priorities: Any, names: tuple[str, ...]) -> Array:
     """An agent's `priorities` option, divided by its maximum."""
-    given = checks.each("priorities", 1.0 if priorities is None else priorities, count, 1e-100)
+    given = checks.by_name("priorities", 1.0 if priorities is None else priorities, names)
+    given = checks.each("priorities", given, len(names), 1e-100)
     return np.asarray(given / given.max())

@@ -18,7 +18,8 @@ from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.internals import T
 
 BENCHMARKS = ("pointwise", "budget", "average")
-_PER_CONSTRAINT = ("budgets", "g_range", "g_scale", "g_lipschitz", "g_smoothness")
+_PER_CONSTRAINT = {"budgets": 1, "g_range": 2, "g_scale": 1, "g_lipschitz": 1, "g_smoothness": 1}
+"""The arguments that can have a row for each constraint, and their ranks then."""
 
 
 class Problem:
@@ -93,11 +94,14 @@ class Problem:
         checks.integer("n_constraints times the parameters of a constraint", size, 1, checks.MAX_ROUND)
 
         if constraint_names is None:
-            labelled = (_index(name, self._given[name]) for name in _PER_CONSTRAINT)
+            labelled = (checks.labels(self._given[name], rank) for name, rank in _PER_CONSTRAINT.items())
             constraint_names = self._given["constraint_names"] = next(filter(None, labelled), None)
         self.constraint_names = _labels("constraint_names", constraint_names, "g", count)
         self.action_names = _labels("action_names", action_names, "x", domain.dim)
-        budgets, g_range, g_scale, g_lipschitz, g_smoothness = map(self._by_constraint, _PER_CONSTRAINT)
+        budgets, g_range, g_scale, g_lipschitz, g_smoothness = (
+            checks.by_name(name, self._given[name], self.constraint_names, rank)
+            for name, rank in _PER_CONSTRAINT.items()
+        )
 
         self.benchmark = checks.choice("benchmark", benchmark, BENCHMARKS)
         if (budgets is None) == (benchmark == "budget"):
@@ -131,18 +135,6 @@ class Problem:
                 stored.flags.writeable = False
         self._entries: dict[Any, Callable[..., Any]] = {}
         self._frozen = True
-
-    def _by_constraint(self, name: str) -> Any:
-        value, names = self._given[name], self.constraint_names
-        if (labels := _index(name, value)) is None:
-            return value
-        if sorted(labels) != sorted(names):
-            raise ValueError(
-                f"{name} has the labels {labels!r:.200}, but the constraints are {names!r:.200}; "
-                "correct them, or pass .to_numpy() to go by position"
-            )
-        places = {label: i for i, label in enumerate(labels)}
-        return value.take([places[each] for each in names])
 
     @property
     def dim(self) -> int:
@@ -250,13 +242,6 @@ def _ranges(name: str, value: Any, count: int) -> Array:
         many = f", or {count} such pairs" if count > 1 else ""
         raise ValueError(f"{name} must be a pair (low, high) with low <= high{many}, not {value!r}")
     return np.broadcast_to(pairs, (count, 2)).copy()
-
-
-def _index(name: str, value: Any) -> list[str] | None:
-    """The constraints that a pandas argument names. Row numbers name none, and a Series as a range is one pair."""
-    if not hasattr(value, "iloc") or value.index.dtype.kind in "iu" or value.ndim != 1 + (name == "g_range"):
-        return None
-    return list(map(str, value.index))
 
 
 def _labels(name: str, value: Any, letter: str, count: int) -> tuple[str, ...]:

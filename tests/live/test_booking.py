@@ -174,6 +174,14 @@ def test_arguments_for_each_constraint_are_read_by_their_labels():
         NAMED.replace(g_scale=pd.Series({"a": 1, "b": 2}))
 
 
+def test_options_of_agents_and_applications_are_read_by_their_labels():
+    assert mc.make_agent("mc3", NAMED, priorities=SHUFFLED.west).priorities.tolist() == [0.05, 1]
+    zones = mc.make_env("MCCOCO-DataCenter-v0", horizon=2).problem.action_names
+    carbon = pd.Series(np.arange(1.0, 9), zones)
+    envs = (mc.make_env("MCCOCO-DataCenter-v0", horizon=2, carbon=each) for each in (carbon[::-1], list(carbon)))
+    np.testing.assert_array_equal(*(env.rounds(0, 0, 2)[1] for env in envs))
+
+
 def test_a_misnamed_row_or_key_is_refused():
     board = mc.Scoreboard(NAMED.replace(n_constraints=1, constraint_names=["delay"]))
     with pytest.raises(ValueError, match=r"labels \['errors'\]"):
