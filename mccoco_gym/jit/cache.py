@@ -20,6 +20,7 @@ from mccoco_gym.jit import internals, mistakes
 from mccoco_gym.jit.internals import T
 from mccoco_gym.jit.records import Helper
 
+_LIBRARIES = ("numpy", "numba", "typing")
 _PLUMBING = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
 
 
@@ -58,7 +59,7 @@ class Reach:
                 for name, part in list(vars(value).items()):
                     if name in names or (inspect.isclass(value) and inspect.isfunction(part) and _is_method(part)):
                         yield from self._walk(part, names)
-        elif inspect.isfunction(value) and str(value.__module__).partition(".")[0] not in ("numpy", "numba"):
+        elif inspect.isfunction(value) and str(value.__module__).partition(".")[0] not in _LIBRARIES:
             yield value.__qualname__
             if value not in self._seen:
                 self._seen.add(value)

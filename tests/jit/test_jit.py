@@ -1,5 +1,6 @@
 """Compiled code is never stale, and compiling survives a damaged or unwritable cache."""
 
+import inspect
 import os
 import subprocess
 import sys
@@ -10,7 +11,9 @@ import numba
 import numpy as np
 import pytest
 
+import mccoco_gym as mc
 from mccoco_gym.jit import Kernel, compiled, record
+from tests import small
 
 OWN = """
 from numba.core import event
@@ -132,3 +135,9 @@ def test_methods_take_defaults_and_keywords():
 def test_a_strided_array_is_refused():
     with pytest.raises(ValueError, match="contiguous"):
         Kernel(lambda x: x[0])(np.zeros(4)[::2])
+
+
+@pytest.mark.parametrize("id", ["MCCOCO-Experts-v0", "MCCOCO-Budget-v0", "MCCOCO-Portfolio-v0"])
+def test_no_built_in_rule_is_taken_for_a_users_and_so_left_uncached(id):
+    env = small.shared(id)
+    assert [name for name in mc.list_agents(env) if not inspect.isbuiltin(mc.make_agent(name, env)._entry)] == []
