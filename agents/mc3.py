@@ -113,7 +113,7 @@ def declared_smoothness(problem: Problem) -> float | None:
     """The scaled M of a self-bounding problem."""
     if not problem.self_bounding or problem.f_smoothness is None or problem.g_smoothness is None:
         return None
-    if not (problem.is_scaled("f") and problem.is_scaled("g")):
+    if problem.unscaled:
         return None
     return float(max(problem.f_smoothness / problem.f_scale, (problem.g_smoothness / problem.g_scale).max()))
 

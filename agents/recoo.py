@@ -63,7 +63,7 @@ class RectifiedAgent(CompiledAgent):
     def constants(self) -> tuple[int, float, float] | None:
         """T, and the scaled F and D of the paper, where its assumptions hold."""
         problem = self.problem
-        known = problem.is_scaled("f") and problem.is_scaled("g") and problem.has_feasible_point
+        known = not problem.unscaled and problem.has_feasible_point
         if self.ignores_benchmark or not known or problem.f_lipschitz is None or not problem.horizon:
             return None
         return problem.horizon, problem.f_lipschitz / problem.f_scale, problem.domain.diameter

@@ -118,8 +118,7 @@ class SinhaVaze(CompiledAgent):
 
     def bounds(self) -> dict[str, Any]:
         problem, horizon = self.problem, self.problem.horizon
-        declared = problem.f_lipschitz is not None and problem.g_lipschitz is not None
-        declared = declared and problem.is_scaled("f") and problem.is_scaled("g")
+        declared = problem.f_lipschitz is not None and problem.g_lipschitz is not None and not problem.unscaled
         if not (declared and horizon and problem.has_feasible_point) or self.lam or self.ignores_benchmark:
             return {}
         reach, root = 2 * float(scaled_lipschitz(problem).max()) * problem.domain.diameter, math.sqrt(horizon)

@@ -83,7 +83,10 @@ class Trace(Adversary):
         self.f, self.g = _played(f, g, period, horizon)
         problem = _problem(self.f, self.g, chosen)
         if data is None:
-            self.f, self.g = map(np.copy, _played(*in_order(problem, f, g), period, horizon))
+            ordered_f, ordered_g = in_order(problem, f, g)
+            if ordered_f is not f or ordered_g is not g:
+                self.f, self.g = _played(ordered_f, ordered_g, period, horizon)
+            self.f, self.g = self.f.copy(), self.g.copy()
         self.f.flags.writeable = self.g.flags.writeable = False
         problem = _checked(problem, self.f, self.g)
         if "checksum" in settings and all(value is None for value in given.values()):

@@ -144,8 +144,9 @@ def _features(
             _warn_unused(table, column)
     for column in (column for column in columns if column not in numeric):
         names, codes = _known(table, column)
-        shares = np.bincount(codes + 1, minlength=len(names) + 1)[1:] / len(table)
-        _require_categories(table, column, names, codes, listed)
+        sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
+        _require_categories(table, column, names, codes, sizes, listed)
+        shares = sizes / len(table)
         common = sorted(
             np.flatnonzero(shares >= _COMMON), key=lambda i: (0 if in_order else -shares[i], names[i].casefold())
         )
@@ -159,11 +160,12 @@ def _features(
     return varying, indicators
 
 
-def _require_categories(table: Table, column: int, names: list[str], codes: Integers, listed: bool) -> None:
+def _require_categories(
+    table: Table, column: int, names: list[str], codes: Integers, sizes: Integers, listed: bool
+) -> None:
     """Refuse a column of text whose indicators would lose what it holds."""
     if not listed and is_id(table.names[column]) and len(names) == len(table):
         raise extra_error(table, column, "an id", "features")
-    sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
     rare, advice = sizes / len(table) < _COMMON, "or leave the column out by listing the others in features="
     quantities = np.array([bool(_QUANTITY.fullmatch(name)) for name in names], bool)
     if 2 * sizes[quantities].sum() > sizes.sum() and 2 * (quantities & (rare | (sizes == 1))).sum() > len(names):

@@ -46,7 +46,7 @@ def of(problem: Problem) -> dict[str, Any]:
     domain = {type(problem.domain).__name__: problem.domain.arguments()}
     named = {"domain": domain, "f_family": problem.f.name, "g_family": problem.g.name}
     options = {name: named[name] if name in named else getattr(problem, name) for name in OPTIONS}
-    options |= {f"{name}_scale": None for name in "fg" if not problem.is_scaled(name)}
+    options |= {f"{name}_scale": None for name in problem.unscaled}
     facts = {name: getattr(problem, name) for name in _FACTS}
     return {"version": VERSION} | options | {"facts": facts}
 

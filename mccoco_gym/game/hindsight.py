@@ -15,7 +15,7 @@ _SAMPLED_POINTS = 16
 
 def read_off(problem: Problem, blocks: Iterable[Block], count: int, of_zero: float = 1.0) -> dict[str, Any]:
     """The scales of `count` rounds, for f and g where the problem has none; also the range, if the family can tell."""
-    names, domain = [name for name in "fg" if not problem.is_scaled(name)], problem.domain
+    names, domain = problem.unscaled, problem.domain
     stride, ends, found = -(-count // _SAMPLED_ROUNDS), dict[str, Array](), dict[str, Any]()
     for block in blocks if names else ():
         for name in names:

@@ -159,6 +159,11 @@ class Problem:
         """Whether "f" or "g" has a declared range or scale."""
         return self.declares(f"{name}_range", f"{name}_scale")
 
+    @cached_property
+    def unscaled(self) -> tuple[str, ...]:
+        """Those of "f" and "g" that have neither a range nor a scale."""
+        return tuple(name for name in "fg" if not self.is_scaled(name))
+
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments."""
         return dict(self._given)

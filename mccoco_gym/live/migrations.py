@@ -38,7 +38,7 @@ def agent_from_1(agent: Agent, state: dict[str, Any]) -> tuple[Agent, dict[str, 
     if not hasattr(agent, "rule") or not is_own(type(agent.rule)):
         return agent, state
     # They had no running scales: what they learned is in the scale 1, which they keep.
-    problem = agent.problem.replace(**{f"{name}_scale": 1 for name in "fg" if not agent.problem.is_scaled(name)})
+    problem = agent.problem.replace(**{f"{name}_scale": 1 for name in agent.problem.unscaled})
     new = dict(state)
     for name, array in state.items():
         for ending, parts in _SPLIT.items():

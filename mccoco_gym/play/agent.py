@@ -203,6 +203,6 @@ def unlocked(observe: Any) -> Any:
 def checksums(problem: Problem) -> Any:
     """One number for each fact of a problem that gives an agent's state its meaning."""
     facts = {name: getattr(problem, name) for name in _FACTS.split()} | {"domain": problem.domain.arguments()}
-    facts |= {f"{name}_scale": None for name in "fg" if not problem.is_scaled(name)}
+    facts |= {f"{name}_scale": None for name in problem.unscaled}
     texts = (fact.tobytes() if isinstance(fact, np.ndarray) else repr(fact).encode() for fact in facts.values())
     return np.array([zlib.crc32(text) for text in texts])

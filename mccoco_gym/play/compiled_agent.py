@@ -143,7 +143,7 @@ class CompiledAgent(Agent, ABC):
         if not self._own_rule:
             _check_rule(rule, problem)
         scaled: Any = rule
-        if hasattr(rule, "rescale") and not (problem.is_scaled("f") and problem.is_scaled("g")):
+        if hasattr(rule, "rescale") and problem.unscaled:
             self._running_scales = self._running_scales or Scales.start(problem)
             scaled = _Rescaled(rule.x, rule, self._running_scales)
         played, scratch = np.zeros(problem.dim), np.zeros(problem.n_constraints)

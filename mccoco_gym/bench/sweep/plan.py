@@ -26,6 +26,7 @@ from mccoco_gym.bench.sweep.installed import Installed
 from mccoco_gym.bench.sweep.recipes import Builder, DataFile, Payload, Recipe
 from mccoco_gym.bench.sweep.spec import Entry, Request
 from mccoco_gym.bench.sweep.user_modules import UserModules
+from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.agent_registry import agent_class, list_agents
 from mccoco_gym.play.env_registry import env_class
@@ -216,7 +217,7 @@ class _Reading:
         if isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.-]*", value):
             self.built_in = False  # Perhaps the "module:Class" of an agent that this one wraps.
         if isinstance(value, str) and value in self.planner.agents:  # Or its registered id.
-            self.built_in &= agent_class(value).__module__.startswith("mccoco_gym.")
+            self.built_in &= is_own(agent_class(value))
             self.digests.append((value, pickling.digest(value)))
         if isinstance(value, str | os.PathLike):
             return os.fspath(value), self._file(option, value) or value
