@@ -12,7 +12,7 @@ import mccoco_gym as mc
 from mccoco_gym.bench.display.numbers import fixed_text, score_text
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.leaderboard.standings import INFEASIBLE, Cell, Contest, Standings
-from mccoco_gym.game.problem import BENCHMARKS
+from mccoco_gym.game.limits import BENCHMARKS
 
 HARD = 4.0
 """A case is hard where its rival scores above this."""

@@ -39,7 +39,7 @@ class Trace(Adversary):
         horizon: Play only the period's first rounds; by default all of them.
         domain, f_family, g_family: By default `Simplex(N)` and `Linear()`. They may be given as JSON, as in
             `{"Box": {"low": 0, "high": 1}}` and "Affine".
-        benchmark, budgets, constraint_names, action_names, f_scale, g_scale: As for `Problem`.
+        benchmark, window, budgets, constraint_names, action_names, f_scale, g_scale: As for `Problem`.
         f_range, g_range: As for `Problem`. Nothing is read off the data for the agent.
 
     Comparator: solved for.
@@ -55,7 +55,7 @@ class Trace(Adversary):
         domain: Domain | dict[str, Any] | None = None,
         f_family: Family | str | None = None,
         g_family: Family | str | None = None,
-        benchmark: str | None = None,
+        benchmark: Any = None,
         budgets: Any = None,
         f_range: Any = None,
         g_range: Any = None,
@@ -68,6 +68,7 @@ class Trace(Adversary):
         columns: Any = None,
         decimal: str | None = None,
         date_format: str | None = None,
+        window: Any = None,
         **options: Any,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in trace_settings.OPTIONS}
@@ -112,7 +113,9 @@ def _played(f: Any, g: Any, period: Any, horizon: int | None) -> tuple[Array, Ar
 
 def _problem(f: Array, g: Array, options: dict[str, Any]) -> Problem:
     families = {name: trace_settings.family(f"{name}_family", options.pop(f"{name}_family")) for name in "fg"}
-    domain = trace_settings.domain(options.pop("domain"), f.shape[1] - isinstance(families["f"], Affine))
+    domain = trace_settings.domain(
+        options.pop("domain"), f.shape[1] - (isinstance(families["f"], Affine) or bool(families["f"].ridge))
+    )
     options["benchmark"] = "pointwise" if options["benchmark"] is None else options["benchmark"]
     return Problem(domain, len(g), g.shape[1], **families | options)
 

@@ -34,9 +34,11 @@ if TYPE_CHECKING:
     from mccoco_gym.game.domains import Box as Box
     from mccoco_gym.game.domains import Domain as Domain
     from mccoco_gym.game.domains import Simplex as Simplex
+    from mccoco_gym.game.families import AbsoluteError as AbsoluteError
     from mccoco_gym.game.families import Affine as Affine
     from mccoco_gym.game.families import Linear as Linear
     from mccoco_gym.game.families import Quadratic as Quadratic
+    from mccoco_gym.game.families import SquaredError as SquaredError
     from mccoco_gym.game.families import SquaredHinge as SquaredHinge
     from mccoco_gym.game.family import Family as Family
     from mccoco_gym.game.family import PythonFamily as PythonFamily
@@ -74,7 +76,7 @@ _MODULES = {
     "checks": ["UnfitError"],
     "data.trace_export": ["export_trace"],
     "game.domains": ["Ball", "Box", "Domain", "Simplex"],
-    "game.families": ["Affine", "Linear", "Quadratic", "SquaredHinge"],
+    "game.families": ["AbsoluteError", "Affine", "Linear", "Quadratic", "SquaredError", "SquaredHinge"],
     "game.family": ["Family", "PythonFamily"],
     "game.functions": ["Game"],
     "game.hindsight": ["scaled_by_sample"],

@@ -9,7 +9,7 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.game.domains import (
     Domain,
-    Region,
+    Rows,
     project_on_simplex,
     sample_simplex,
     span_of_simplex,
@@ -70,5 +70,5 @@ class Simplices(Domain):
     def farthest(self, points: Array) -> Array:
         return np.asarray((points**2).sum(axis=-1) + self.count - 2 * self.span(points)[0])
 
-    def region(self) -> Region:
-        return Region(self.low, self.high, 0.0, np.repeat(np.eye(self.count), self.size, axis=1))
+    def equalities(self) -> Rows:
+        return Rows(np.repeat(np.eye(self.count), self.size, axis=1), np.ones(self.count))

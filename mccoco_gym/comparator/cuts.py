@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from mccoco_gym.checks import Array, Integers
+from mccoco_gym.comparator.region import Region
 from mccoco_gym.game.episode import KEPT_NUMBERS, Episode
 from mccoco_gym.game.functions import Functions
 from mccoco_gym.game.problem import Problem
@@ -123,7 +124,7 @@ class Reader:
 
     def __init__(self, episode: Episode, problem: Problem) -> None:
         self.episode, self.problem = episode, problem
-        self.region = self.problem.domain.region()
+        self.region = Region.of(problem.domain)
         moving = self.region.stretch > 0
         self.shrink = np.divide(1, self.region.stretch, out=np.zeros(self.problem.dim), where=moving)
         self.centre = self.u(self.problem.domain.centre)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator.cuts import Cost, Reader
-from mccoco_gym.game.domains import Ball, Box, Domain, Geometry, Region
+from mccoco_gym.game.domains import Ball, Box, Domain, Geometry, Rows
 from mccoco_gym.game.functions import Functions
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel
@@ -28,12 +28,14 @@ class Patch(Box):
 
     def __init__(self, whole: Domain, centre: Array, reach: Array) -> None:
         super().__init__(np.maximum(centre - reach, whole.low), np.minimum(centre + reach, whole.high))
-        self.whole, self._groups = whole, whole.region().sums
+        self.whole, self._groups = whole, whole.equalities().A
         vars(self)["centre"] = centre
 
-    def region(self) -> Region:
-        box = super().region()
-        return box._replace(sums=self._groups * box.stretch / (1 - self._groups @ self.low)[:, None])
+    def equalities(self) -> Rows:
+        return self.whole.equalities()
+
+    def inequalities(self) -> Rows:
+        return self.whole.inequalities()
 
     def project(self, x: Any) -> Array:
         """A near point, which keeps zeros exact: rounding would matter on a steep coordinate."""

@@ -41,8 +41,11 @@ def polish(reader: Reader, objective: Oracle, limits: list[Oracle], start: Array
     def require(kind: str, values: Callable[[Array], Any], slopes: Callable[[Array], Array]) -> None:
         constraints.append({"type": kind, "fun": values, "jac": slopes})
 
-    if len(region.sums):
-        require("eq", lambda v: region.sums @ v[:dim] - 1, lambda v: padded(region.sums))
+    equal, below = region.equalities, region.inequalities
+    if len(equal.b):
+        require("eq", lambda v: equal.A @ v[:dim] - equal.b, lambda v: padded(equal.A))
+    if len(below.b):
+        require("ineq", lambda v: below.b - below.A @ v[:dim], lambda v: padded(-below.A))
     if region.round:
         require("ineq", lambda v: 1 - v[:dim] @ v[:dim], lambda v: padded(-2 * v[None, :dim]))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.comparator.cuts import Cuts
-from mccoco_gym.game.domains import Region
+from mccoco_gym.comparator.region import Region
 
 _INFINITY, _ERROR = highspy.kHighsInf, highspy.HighsStatus.kError
 _LARGEST = 1e12
@@ -116,9 +116,11 @@ class Relaxation:
         low = np.append(np.full(self.dim, self.region.floor), [-_INFINITY, 0])
         highs.addVars(size, low, np.append(np.ones(self.dim), [_INFINITY, 0]))
         highs.changeColsCost(size, np.arange(size), self._costs()[:size])
-        for row in self.region.sums:
+        equal, below = self.region.equalities, self.region.inequalities
+        lows = np.append(equal.b, np.full(len(below.b), -_INFINITY))
+        for row, least, most in zip([*equal.A, *below.A], lows, [*equal.b, *below.b], strict=True):
             [columns] = row.nonzero()
-            highs.addRow(1, 1, len(columns), columns, row[columns])
+            highs.addRow(least, most, len(columns), columns, row[columns])
         return highs
 
     def _solve_conic(self) -> tuple[Array, float] | None:
@@ -127,15 +129,20 @@ class Relaxation:
 
         dim, size, region = self.dim, self._n_columns, self.region
         u, parts = np.arange(dim), np.arange(dim + 2, size)
-        sums = region.sums.nonzero()
+        equalities, inequalities = ((*A.nonzero(), A[A.nonzero()], b) for A, b in region[3:5])
 
         def picks(columns: Any, factors: Any, bound: float) -> tuple[Any, Any, Any, Any]:
             count = len(columns)
             return np.arange(count), columns, np.full(count, factors), np.full(count, bound)
 
         # Each entry (rows, columns, values, b) puts b - A @ variables in a cone.
-        equal = [(*sums, region.sums[sums], np.ones(len(region.sums)))] + [picks([dim], 1.0, 0)] * bool(self._objective)
-        above = [*self._rows, picks(parts, -1.0, 0), picks([dim + 1], 1.0, 1 if region.round else dim + 1)]
+        equal = [equalities] + [picks([dim], 1.0, 0)] * bool(self._objective)
+        above = [
+            *self._rows,
+            inequalities,
+            picks(parts, -1.0, 0),
+            picks([dim + 1], 1.0, 1 if region.round else dim + 1),
+        ]
         above += [] if region.round else [picks(u, -1.0, -region.floor), picks(u, 1.0, 1)]
         cone = [picks([dim + 1], -1.0, 1), picks([dim + 1], -1.0, -1), picks(u, -2 * self._weights, 0)]
         groups = {clarabel.ZeroConeT: equal, clarabel.NonnegativeConeT: above, clarabel.SecondOrderConeT: cone}

@@ -105,8 +105,8 @@ class _Search:
         self.latest: Cuts | None = None
         if objective.exact and isinstance(objective, Cost):
             cut = objective.cuts(self.anchor)
-            for row in reader.region.sums:  # What all of a simplex's vertices cost alike would drown their differences.
-                cut.slopes[0] -= row * np.median(cut.slopes[0, row > 0] / row[row > 0])
+            for row in reader.region.equalities.A:  # What all points cost alike would drown their differences.
+                cut.slopes[0] -= row * np.median(cut.slopes[0, row != 0] / row[row != 0])
             size = abs(cut.slopes).max() + cut.curvatures[0] * reader.region.stretch.max() ** 2
             self.model = cut.scaled(1 / (size or 1.0), cut.values)
             self.relaxation.set_objective(self.model)

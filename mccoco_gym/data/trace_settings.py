@@ -15,7 +15,7 @@ from mccoco_gym.game.problem import Problem
 
 VERSION = 1
 OPTIONS = (
-    *("benchmark", "budgets", "domain", "f_family", "g_family"),
+    *("benchmark", "window", "budgets", "domain", "f_family", "g_family"),
     *("f_range", "g_range", "f_scale", "g_scale", "constraint_names", "action_names"),
 )
 _FACTS = (
@@ -28,7 +28,7 @@ _FAMILIES = {kind.__name__: kind for kind in (Linear, Affine, Quadratic, Squared
 
 def checksum(settings: dict[str, Any], pieces: Iterable[tuple[Array, Array]]) -> str:
     """Of settings, and of the values of consecutive (f, g) rounds however they are split."""
-    stated = _text({name: settings.get(name) for name in (*OPTIONS, "facts")})
+    stated = _text({name: settings.get(name) for name in (*OPTIONS, "facts") if name != "window" or settings.get(name)})
     hashes = hashlib.sha256(stated.encode()), hashlib.sha256()
     for piece in pieces:
         for digest, rounds in zip(hashes, piece, strict=True):
@@ -81,7 +81,7 @@ def parsed(text: str) -> dict[str, Any]:
 def merged(settings: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Every option: as given, else as the file has it. The file's budgets go with its benchmark."""
     options = {name: settings.get(name) if given[name] is None else given[name] for name in OPTIONS}
-    if given["benchmark"] not in (None, "budget"):
+    if given["benchmark"] is not None and not np.array_equal(given["benchmark"], "budget"):
         options["budgets"] = given["budgets"]
     return options
 

@@ -119,16 +119,11 @@ def _spans(geometry: Geometry, lows: Array, highs: Array, rows: Array) -> None:
     geometry.span(lows, highs, rows)
 
 
-class Region(NamedTuple):
-    """A domain as a solver sees it: `x = origin + stretch * u`, with `u` between `floor` and 1."""
+class Rows(NamedTuple):
+    """Linear conditions on a point: `A @ x` against `b`."""
 
-    origin: Array
-    stretch: Array
-    floor: float
-    sums: Array
-    """Rows r with `r @ u == 1`."""
-    round: bool = False
-    """Whether `|u| <= 1` as well."""
+    A: Array
+    b: Array
 
 
 class Domain(ABC):
@@ -143,6 +138,8 @@ class Domain(ABC):
 
     formulas: ClassVar[tuple[Any, Any, Any, Any]]
     """Compiled `project(out, z)`, `tangent(out, z, x)`, `sample(out, key)` and `span(slope)`, each with `constants`."""
+    is_polyhedral: ClassVar[bool] = True
+    """Whether `low`, `high`, `equalities()` and `inequalities()` describe the set exactly."""
 
     def __init__(self, centre: Array, low: Array, high: Array, diameter: float, constants: Array) -> None:
         self.dim, self.diameter = len(centre), diameter
@@ -168,9 +165,13 @@ class Domain(ABC):
     def farthest(self, points: Array) -> Array:
         """The largest squared distance to the set's points, for points along the last axis."""
 
-    @abstractmethod
-    def region(self) -> Region:
-        """The set for the comparator's solvers."""
+    def equalities(self) -> Rows:
+        """Rows with `A @ x == b` on the set."""
+        return Rows(np.zeros((0, self.dim)), np.zeros(0))
+
+    def inequalities(self) -> Rows:
+        """Rows with `A @ x <= b` on the set, besides `low` and `high`."""
+        return Rows(np.zeros((0, self.dim)), np.zeros(0))
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -297,8 +298,8 @@ class Simplex(Domain):
     def farthest(self, points: Array) -> Array:
         return np.asarray((points**2).sum(axis=-1) + 1 - 2 * points.min(axis=-1))
 
-    def region(self) -> Region:
-        return Region(self.low, self.high, 0.0, np.ones((1, self.dim)))
+    def equalities(self) -> Rows:
+        return Rows(np.ones((1, self.dim)), np.ones(1))
 
 
 @compiled
@@ -340,6 +341,7 @@ class Ball(Domain):
     """
 
     formulas = (_project_on_ball, _tangent_of_ball, _sample_ball, _span_of_ball)
+    is_polyhedral = False
 
     def __init__(self, dim: int, radius: float = 1.0) -> None:
         self.radius = checks.number("radius", radius, 1e-100, 1e100)
@@ -351,9 +353,6 @@ class Ball(Domain):
 
     def farthest(self, points: Array) -> Array:
         return np.asarray((np.linalg.norm(points, axis=-1) + self.radius) ** 2)
-
-    def region(self) -> Region:
-        return Region(self.centre, self.high, -1.0, np.zeros((0, self.dim)), round=True)
 
 
 @compiled
@@ -410,6 +409,3 @@ class Box(Domain):
 
     def farthest(self, points: Array) -> Array:
         return np.asarray((np.maximum(points - self.low, self.high - points) ** 2).sum(axis=-1))
-
-    def region(self) -> Region:
-        return Region(self.low, self.high - self.low, 0.0, np.zeros((0, self.dim)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.game.domains import Domain
-from mccoco_gym.game.family import CompiledFamily, Family
+from mccoco_gym.game.family import CompiledFamily, Family, Ridge
 from mccoco_gym.jit import compiled
 from mccoco_gym.jit.vectors import add, dot, squared_distance
 
@@ -117,6 +117,7 @@ class SquaredHinge(CompiledFamily):
     """
 
     formulas = (_squared_hinge, _add_hinge_gradient)
+    ridge = Ridge(power=2, two_sided=False)
 
     def n_params(self, dim: int) -> int:
         return dim + 1
@@ -127,3 +128,62 @@ class SquaredHinge(CompiledFamily):
     def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
         low, high = Affine().extremes(params, domain)
         return np.maximum(low, 0) ** 2, np.maximum(high, 0) ** 2
+
+
+@compiled
+def _absolute_error(params: Array, x: Array, constants: Array) -> float:
+    return abs(_affine(params, x, constants))
+
+
+@compiled
+def _add_absolute_gradient(out: Array, weight: float, params: Array, x: Array, constants: Array) -> None:
+    add(out, weight * np.sign(_affine(params, x, constants)), params)
+
+
+class AbsoluteError(CompiledFamily):
+    """`abs(a @ x + b)`, with parameters `(*a, b)`. To combine forecasts `a` of an outcome `y`, give `b = -y`.
+
+    >>> float(AbsoluteError().value([100, 120, -115], [0.5, 0.5]))
+    5.0
+    """
+
+    formulas = (_absolute_error, _add_absolute_gradient)
+    ridge = Ridge(power=1, two_sided=True)
+
+    def n_params(self, dim: int) -> int:
+        return dim + 1
+
+    def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
+        low, high = Affine().extremes(params, domain)
+        return np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
+
+
+@compiled
+def _squared_error(params: Array, x: Array, constants: Array) -> float:
+    return _affine(params, x, constants) ** 2
+
+
+@compiled
+def _add_squared_gradient(out: Array, weight: float, params: Array, x: Array, constants: Array) -> None:
+    add(out, 2 * weight * _affine(params, x, constants), params)
+
+
+class SquaredError(CompiledFamily):
+    """`(a @ x + b)^2`, with parameters `(*a, b)`.
+
+    >>> float(SquaredError().value([100, 120, -115], [0.5, 0.5]))
+    25.0
+    """
+
+    formulas = (_squared_error, _add_squared_gradient)
+    ridge = Ridge(power=2, two_sided=True)
+
+    def n_params(self, dim: int) -> int:
+        return dim + 1
+
+    def inner(self) -> Family:
+        return AbsoluteError()
+
+    def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
+        low, high = AbsoluteError().extremes(params, domain)
+        return low**2, high**2

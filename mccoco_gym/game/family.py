@@ -42,11 +42,20 @@ def _gradients(formula: Formula, out: Array, params: Array, x: Array) -> None:
         formula.add_gradient(out[k], 1.0, params[k : k + 1], x)
 
 
+class Ridge(NamedTuple):
+    """The form `max(r, 0)^power`, or `abs(r)^power` if it is two-sided, where `r = a @ x + b`."""
+
+    power: int
+    two_sided: bool
+
+
 class Family(ABC):
     """Convex functions of a point, told apart by a vector of parameters."""
 
     is_quadratic: ClassVar[bool] = False
     """Whether each function equals its tangent plus `curvature / 2 * |step|^2`; affine ones do."""
+    ridge: ClassVar[Ridge | None] = None
+    """Its form, if it has the parameters `(*a, b)` of one. The comparators then know where its kinks are."""
 
     @property
     def name(self) -> str:

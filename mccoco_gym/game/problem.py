@@ -9,6 +9,7 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.game import limits
 from mccoco_gym.game.domains import Domain, Simplex
 from mccoco_gym.game.families import Linear
 from mccoco_gym.game.family import Family
@@ -17,8 +18,15 @@ from mccoco_gym.game.validity import Ranges, Validity
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.internals import T
 
-BENCHMARKS = ("pointwise", "budget", "average")
-_PER_CONSTRAINT = {"budgets": 1, "g_range": 2, "g_scale": 1, "g_lipschitz": 1, "g_smoothness": 1}
+_PER_CONSTRAINT = {
+    "benchmark": 1,
+    "window": 1,
+    "budgets": 1,
+    "g_range": 2,
+    "g_scale": 1,
+    "g_lipschitz": 1,
+    "g_smoothness": 1,
+}
 """The arguments that can have a row for each constraint, and their ranks then."""
 
 
@@ -33,8 +41,11 @@ class Problem:
         horizon: The number of rounds T; None for a live agent that does not know it.
         n_constraints: K.
         f, g: The families of the cost and the constraints; `Linear()` by default.
-        benchmark: What the comparator must satisfy: "pointwise", "budget" or "average".
-        budgets: With "budget", the total violation allowed: one number, or one per constraint.
+        benchmark: What a constraint asks: "pointwise", "budget" or "average". One name, or one per constraint.
+        window: With "average", the rounds in each of the consecutive windows on which the average must hold; by
+            default the whole episode. One number, or one per constraint with None for the default.
+        budgets: The total violation allowed, which "budget" needs and "average" may have: one number, or one per
+            constraint. With mixed benchmarks give one per constraint, 0 where there is none.
         f_range: (low, high) of f on the domain. A value outside it is an error.
         g_range: Likewise for g: one pair, or one per constraint. Stored as (K, 2).
         f_scale: Agents work on `f / f_scale`. By default it is the width of `f_range`.
@@ -52,6 +63,11 @@ class Problem:
         fixed_constraints: The constraints are the same in every round.
         path_length: A bound on the distance travelled by the rounds' own constrained optima.
 
+    Attributes:
+        kinds: Each constraint's benchmark.
+        limits: Each constraint's `["window"]` and `["budget"]`, as a structured array. The window is 1 except under
+            "average", where one that spans the episode is 10^10.
+
     >>> problem = Problem(Simplex(3), horizon=100, n_constraints=2, f_range=(10, 30), g_range=(-4, 1))
     >>> problem.f_scale, problem.g_scale
     (20.0, array([4., 4.]))
@@ -65,7 +81,8 @@ class Problem:
         *,
         f: Family | None = None,
         g: Family | None = None,
-        benchmark: str = "pointwise",
+        benchmark: Any = "pointwise",
+        window: Any = None,
         budgets: Any = None,
         f_range: Any = None,
         g_range: Any = None,
@@ -98,15 +115,15 @@ class Problem:
             constraint_names = self._given["constraint_names"] = next(filter(None, labelled), None)
         self.constraint_names = _labels("constraint_names", constraint_names, "g", count)
         self.action_names = _labels("action_names", action_names, "x", domain.dim)
-        budgets, g_range, g_scale, g_lipschitz, g_smoothness = (
+        benchmark, window, budgets, g_range, g_scale, g_lipschitz, g_smoothness = (
             checks.by_name(name, self._given[name], self.constraint_names, rank)
             for name, rank in _PER_CONSTRAINT.items()
         )
 
-        self.benchmark = checks.choice("benchmark", benchmark, BENCHMARKS)
-        if (budgets is None) == (benchmark == "budget"):
-            raise ValueError('give budgets and benchmark="budget" together, or neither')
-        self.budgets = None if budgets is None else checks.each("budgets", budgets, count, 0)
+        self.benchmark = limits.read_benchmark(benchmark, count)
+        self.kinds = kinds = (self.benchmark,) * count if isinstance(self.benchmark, str) else self.benchmark
+        self.window, self.budgets = limits.read_window(window, kinds), limits.read_budgets(budgets, kinds)
+        self.limits = limits.table(kinds, self.window, self.budgets)
 
         self.f_range = None if f_range is None else _ranges("f_range", f_range, 1)[0]
         self.g_range = None if g_range is None else _ranges("g_range", g_range, count)
@@ -145,6 +162,14 @@ class Problem:
     def is_experts(self) -> bool:
         """Whether costs and constraints are linear on the simplex."""
         return isinstance(self.domain, Simplex) and isinstance(self.f, Linear) and isinstance(self.g, Linear)
+
+    @cached_property
+    def benchmark_name(self) -> str:
+        """The benchmark in one word: its name, "windowed" for averages with a window or a budget, or "mixed"."""
+        if not isinstance(self.benchmark, str):
+            return "mixed"
+        is_windowed = self.benchmark == "average" and (self.window or self.limits["budget"].any())
+        return "windowed" if is_windowed else self.benchmark
 
     @property
     def nonnegative(self) -> bool:
@@ -216,9 +241,10 @@ class Problem:
         return [name for name, a, b in pairs if name in rescaled or (a is not b and not np.array_equal(a, b))]
 
     def __repr__(self) -> str:
+        window = f", window={self.window}" if self.window else ""
         return (
             f"Problem({self.domain}, horizon={self.horizon}, n_constraints={self.n_constraints}, "
-            f"f={self.f}, g={self.g}, benchmark={self.benchmark!r})"
+            f"f={self.f}, g={self.g}, benchmark={self.benchmark!r}{window})"
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.play.agent import Agent
+from mccoco_gym.scoring.tally import ACCOUNT
 
 _RENAMED = (
     (r"^rule\.experts\.x$", "rule.points"),
@@ -57,7 +58,9 @@ def agent_from_1(agent: Agent, state: dict[str, Any]) -> tuple[Agent, dict[str, 
     if "rule.sight.tally.sheet" in state:  # policy
         sheet = state["rule.sight.tally.sheet"]
         used = state["rule.sight.tally.sums"] if problem.benchmark == "average" else sheet[9 : 9 + count]
-        new |= {"rule.observer.tally.used": used, "rule.observer.statistics.rounds": sheet[6:7]}
+        accounts = np.zeros(count, ACCOUNT)
+        accounts["used"], accounts["settled"] = used, 0.0 if problem.benchmark == "average" else used
+        new |= {"rule.observer.tally.accounts": accounts, "rule.observer.statistics.rounds": sheet[6:7]}
         new["rule.tanh"] = agent.state()["rule.tanh"]
     agent = type(agent)(problem, **agent.options)
     return agent, {name: array for name, array in agent.state().items() if ".scales." in name} | new

@@ -159,6 +159,10 @@ class Adversary(gym.Env[Observation, Array]):
                 self._comparators[episode.seed] = found
             return self._comparators[episode.seed]
 
+    def comparator_prices(self, seed: int) -> Array:
+        """What one more unit of each budget would save the comparator."""
+        return np.full(self.problem.n_constraints, math.nan)
+
     def _closed_form(self, seed: int) -> Comparator | None:
         """`known_comparator`, unless a subclass has changed the rounds that it was derived for."""
         for owner in type(self).__mro__:
@@ -247,7 +251,7 @@ class Adversary(gym.Env[Observation, Array]):
             "excess": tally.excess.copy(),
             "violation": violation,
             "cost": cost,
-            "use": tally.use.copy() if tally.on_average else violation,
+            "use": violation if self.problem.benchmark == "pointwise" else tally.use.copy(),
             "loss": loss,
             "action": tally.action.copy(),
             "feasible": self.feasible,

@@ -21,7 +21,7 @@ from mccoco_gym.play import agent_file, agent_registry
 
 CHECKSUMS = "problem_checksums"
 """The entry of a state that tells which problem its numbers belong to."""
-_FACTS = "domain n_constraints f g benchmark budgets f_scale g_scale action_names constraint_names"
+_FACTS = "domain n_constraints f g benchmark window budgets f_scale g_scale action_names constraint_names"
 
 
 class Agent:
@@ -32,12 +32,13 @@ class Agent:
 
     Attributes:
         options: The options that the constructor was given.
-        benchmarks: The benchmarks that the rule takes into account. Tables mark it on any other.
+        benchmarks: The benchmarks that the rule takes into account, with "windowed" for an average that has a window
+            or a budget, and "mixed" for several in one problem. Tables mark it on any other.
         seed_dependent: Set it to False where the agent draws no random numbers, so that it plays a fixed episode once.
             A subclass does not inherit False.
     """
 
-    benchmarks: ClassVar[tuple[str, ...]] = ("pointwise", "budget", "average")
+    benchmarks: ClassVar[tuple[str, ...]] = ("pointwise", "budget", "average", "windowed", "mixed")
     seed_dependent = True
     options: dict[str, Any]
     _turn_lock: Lock
@@ -164,7 +165,7 @@ class Agent:
     @property
     def ignores_benchmark(self) -> bool:
         """Whether the rule takes no account of the problem's benchmark, say by treating a budget as 0."""
-        return self.problem.benchmark not in self.benchmarks
+        return self.problem.benchmark_name not in self.benchmarks
 
     def __repr__(self) -> str:
         return f"{self.id}({', '.join(f'{key}={value!r}' for key, value in self.options.items())})"

@@ -21,7 +21,7 @@ from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.scoring.result import Result
 from mccoco_gym.scoring.tally import Tally, score_rounds
 
-_SHARED_FACTS = ("domain", "n_constraints", "f", "g", "horizon", "benchmark", "budgets")
+_SHARED_FACTS = ("domain", "n_constraints", "f", "g", "horizon", "benchmark", "window", "budgets")
 
 
 def run(
@@ -216,4 +216,6 @@ class _Player:
     def outcome(self) -> Result | Exception:
         actions = None if self.actions is None else self.actions[: self.tally.total("rounds")]
         about = {"feasible": self.feasible, "seed": self.seed, "seconds": self.seconds, "actions": actions}
-        return self.error or Result.of(self.tally, self.hindsight, **about)
+        return self.error or Result.of(
+            self.tally, self.hindsight, prices=self.env.comparator_prices(self.seed or 0), **about
+        )

@@ -125,7 +125,7 @@ class Statistics(NamedTuple):
     def take(self, game: Game, tally: Tally, f: Array, g: Array) -> None:
         count, t, x, longest = len(g), self.rounds[0], tally.action, -math.inf
         for k in range(count):
-            self.weights[k] = -(tally.used[k] - tally.budgets[k]) * game.g.inverse_scale[k]
+            self.weights[k] = -(tally.accounts[k]["used"] - tally.limits[k]["budget"]) * game.g.inverse_scale[k]
             longest = max(longest, -self.weights[k])
         softmin(self.weights, QUEUE_RATE, self.weights)
         fill(self.rows[_PROGRESS], t / self.horizon)
@@ -198,7 +198,7 @@ class Statistics(NamedTuple):
 
 
 @record
-@remembers("observation statistics tally.used")
+@remembers("observation statistics tally.accounts")
 class Observer(NamedTuple):
     """Works out the observation for an agent, which has no env."""
 

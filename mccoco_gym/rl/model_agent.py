@@ -122,7 +122,9 @@ class ModelAgent(Agent):
 
     def _arrays(self) -> dict[str, Any]:
         hidden = {f"hidden_{i}": array for i, array in enumerate(self._hidden)}
-        return dict(state_of("observer", self._observer)) | hidden | {"f": self.f, "g": self.g}
+        arrays = state_of("observer", self._observer)
+        numbers = {name: array.view(float) if array.dtype.names else array for name, array in arrays}
+        return numbers | hidden | {"f": self.f, "g": self.g}
 
     def save(self, path: Any) -> None:
         raise ValueError("a ModelAgent has no file without code: save the model with Stable-Baselines3")

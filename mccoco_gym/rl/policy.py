@@ -122,7 +122,7 @@ class Policy(CompiledAgent):
 
     @property
     def ignores_benchmark(self) -> bool:
-        return self.problem.benchmark != self.trained.benchmark
+        return self.problem.benchmark_name != self.trained.benchmark
 
     def diagnostics(self) -> dict[str, Any]:
         """What the policy sees and what it answers, as in the RL view."""

@@ -47,7 +47,7 @@ class Reward(NamedTuple):
                 before[k] = excess[k]
         elif self.kind == _LAGRANGIAN:
             for k in range(count):
-                use = (tally.use[k] - tally.budgets[k] / self.horizon) * inverse[k]
+                use = (tally.use[k] - tally.limits[k]["budget"] / self.horizon) * inverse[k]
                 charge += self.multipliers[k] * use
                 self.multipliers[k] = max(self.multipliers[k] + weight * use, 0.0)
         elif self.kind == _POTENTIAL:

@@ -122,7 +122,7 @@ def _untrained(env: Adversary, options: dict[str, Any], algo: str, **choices: An
         squash=ALGORITHMS[algo].squash,
         view=view_of(problem),
         serves=kind_of(problem),
-        benchmark=problem.benchmark,
+        benchmark=problem.benchmark_name,
         fingerprints=fingerprints.to_keep(env),
         source=source_of(env),
         training=json.loads(json.dumps(made, default=float)),

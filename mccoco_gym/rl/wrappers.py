@@ -159,8 +159,8 @@ class SafeStep(_Wrapper):
     def step(self, action: Any) -> tuple[Any, Any, Any, bool, bool, dict[str, Any]]:  # type: ignore[override]
         obs, reward, terminated, truncated, info = self.env.step(action)
         cost, tally = info["use"].copy() if self.vector else info["cost"], self._base.tally
-        if tally.on_average and not self.vector:
-            worst, before = tally.used.argmax(), tally.used - tally.use
+        if self._base.problem.benchmark == "average" and not self.vector:
+            worst, before = tally.accounts["used"].argmax(), tally.accounts["used"] - tally.use
             cost = float(tally.use[worst] + (before[worst] - before.max()))
         return obs, reward, cost, terminated, truncated, info
 

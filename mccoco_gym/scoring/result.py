@@ -52,9 +52,13 @@ class Result:
         regret: Total cost minus the comparator's; NaN with `score_regret=False`.
         ccv: (K,) cumulative constraint violation.
         excess: (K,) violation beyond what the benchmark allows.
+        worst_violation: (K,) the largest violation in one round.
+        violated_share: (K,) the share of rounds with a violation, however small.
+        prices: (K,) the rate at which the comparator's total cost falls as `budgets[k]` grows. They are NaN where
+            no point is feasible, and with `score_regret=False`.
         feasible: Whether any fixed point meets the benchmark; None with `score_regret=False`.
         comparator: The best such point. Where none exists, the cheapest of those with the least excess.
-        dynamic_regret: Against each round's own constrained optimum; None where the env defines none.
+        dynamic_regret: Against the best sequence of points with no excess; None unless the env scores it.
         total_loss: The sum of the costs paid.
         f_scale, g_scale: The problem's; where it declares none, those of the whole episode, which no agent knew.
         rounds: Rounds played: the horizon, unless a wrapper ended the episode early.
@@ -67,6 +71,9 @@ class Result:
     regret: float
     ccv: Array
     excess: Array
+    worst_violation: Array = field(repr=False)
+    violated_share: Array = field(repr=False)
+    prices: Array = field(repr=False)
     feasible: bool | None
     comparator: Array | None = field(repr=False)
     dynamic_regret: float | None
@@ -103,6 +110,8 @@ class Result:
             **{name: tally.total(name) for name in ("regret", "total_loss", "rounds")},
             ccv=tally.ccv.copy(),
             excess=tally.excess.copy(),
+            worst_violation=tally.worst_violation(),
+            violated_share=tally.violated_share(),
             comparator=tally.comparator.copy() if len(tally.comparator) else None,
             dynamic_regret=None if math.isnan(dynamic_regret) else dynamic_regret,
             f_scale=hindsight.f_scale,

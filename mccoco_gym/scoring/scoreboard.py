@@ -106,6 +106,14 @@ class Scoreboard:
     def excess(self) -> Array:
         return self._tally.excess.copy()
 
+    @property
+    def worst_violation(self) -> Array:
+        return self._tally.worst_violation()
+
+    @property
+    def violated_share(self) -> Array:
+        return self._tally.violated_share()
+
     def comparator(self) -> Comparator:
         """The best fixed `point` for the rounds so far, and whether it is `feasible`. Budgets count in full."""
         with self._lock:

@@ -9,6 +9,7 @@ import numpy as np
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game.domains import INSIDE, NOT_FINITE
 from mccoco_gym.game.functions import Formulas
+from mccoco_gym.game.limits import ends_window
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel, record
 from mccoco_gym.jit.vectors import copy
@@ -18,6 +19,8 @@ TOTALS = np.dtype(
     + [(name, np.int64) for name in ("rounds", "projected", "marked")]
 )
 """`cost` and `loss` are the last round's. `projected` counts the actions outside the domain, and `marked` the marks."""
+ACCOUNT = np.dtype([(name, np.float64) for name in ("used", "settled", "worst_violation", "violated_rounds")])
+"""`settled` sums the positive parts of a constraint's finished windows. `used` adds the signed sum of the open one."""
 
 
 @functools.lru_cache(maxsize=64)
@@ -37,11 +40,12 @@ class Tally(NamedTuple):
     excess: Array
     violation: Array
     use: Array
-    """What the last round counted against each limit: the signed value on average, else the violation."""
-    used: Array
+    """What the last round counted against each limit: the signed value in a longer window, else the violation."""
+    accounts: Any
+    """One row of `ACCOUNT` for each constraint."""
     action: Array
-    budgets: Array
-    on_average: bool
+    limits: Any
+    """The problem's."""
     comparator: Array
     """Empty where regret is not scored."""
     marks: Integers
@@ -70,18 +74,24 @@ class Tally(NamedTuple):
         totals["total_loss"] += loss
         totals["regret"] += loss - best_fixed
         totals["dynamic_regret"] += loss - best_now
+        totals["rounds"] += 1
         cost = worst = 0.0
         for k in range(len(g)):
+            account, limit = self.accounts[k], self.limits[k]
             self.violation[k] = violation = max(self.use[k], 0.0)
-            self.use[k] = self.use[k] if self.on_average else violation
+            self.use[k] = violation if limit["window"] == 1 else self.use[k]
             self.ccv[k] += violation
-            self.used[k] += self.use[k]
-            self.excess[k] = max(self.used[k] - self.budgets[k], 0.0)
+            account["used"] += self.use[k]
+            owed = max(account["used"], account["settled"])
+            self.excess[k] = max(owed - limit["budget"], 0.0)
+            if ends_window(totals["rounds"], limit["window"]):
+                account["used"] = account["settled"] = owed
+            account["worst_violation"] = max(account["worst_violation"], violation)
+            account["violated_rounds"] += violation > 0
             cost += violation
             worst = max(worst, self.ccv[k])
         totals["cost"], totals["max_ccv"] = cost, worst
 
-        totals["rounds"] += 1
         totals["projected"] += verdict != INSIDE
         mark = totals["marked"]
         if mark < len(self.marks) and totals["rounds"] == self.marks[mark]:
@@ -95,6 +105,12 @@ class Tally(NamedTuple):
         """One of `TOTALS`, from Python."""
         return self.totals[name].item()
 
+    def worst_violation(self) -> Array:
+        return np.array(self.accounts["worst_violation"])
+
+    def violated_share(self) -> Array:
+        return np.array(self.accounts["violated_rounds"] / max(self.total("rounds"), 1))
+
     @staticmethod
     def start(problem: Problem, comparator: Array | None, curves: bool = True) -> "Tally":
         """A tally before the first round."""
@@ -103,10 +119,10 @@ class Tally(NamedTuple):
         marks = curve_rounds(problem.horizon) if curves and problem.horizon else np.zeros(0, np.int64)
         return Tally(
             totals,
-            **{name: np.zeros(count) for name in ("ccv", "excess", "violation", "use", "used")},
+            **{name: np.zeros(count) for name in ("ccv", "excess", "violation", "use")},
+            accounts=np.zeros(count, ACCOUNT),
             action=np.zeros(problem.dim),
-            budgets=np.zeros(count) if problem.budgets is None else problem.budgets,
-            on_average=problem.benchmark == "average",
+            limits=problem.limits,
             comparator=np.zeros(0) if comparator is None else comparator,
             marks=marks,
             past_totals=np.zeros(len(marks), TOTALS),

@@ -23,7 +23,7 @@ def _row(problem: Problem, label: str, agent: Agent, runs: list[Result], uneven:
     if runs[0].dynamic_regret is not None:
         row["dynamic regret"] = spread_text([run.dynamic_regret for run in runs])
     row["max CCV"] = spread_text([run.max_ccv for run in runs])
-    if problem.benchmark != "pointwise":
+    if problem.benchmark_name != "pointwise":
         row["max excess"] = spread_text([run.max_excess for run in runs])
     if len(runs) > 1:
         row["worst seed"] = number_text(max(run.max_excess for run in runs))
@@ -42,17 +42,17 @@ def table(
     every = [run for results in groups.values() for runs in results.values() for run in runs]
     played = {run.rounds for run in every}
     size = f"{'N' if problem.is_experts else 'd'}={problem.dim:,}, K={problem.n_constraints:,}"
-    lines = [f"{title}: {size}, T={rounds_text(played, problem.horizon)}, {problem.benchmark} benchmark", ""]
+    lines = [f"{title}: {size}, T={rounds_text(played, problem.horizon)}, {problem.benchmark_name} benchmark", ""]
     for kind, results in groups.items():
         rows = [_row(problem, label, agents[label], runs, len(played) > 1) for label, runs in results.items() if runs]
         lines += [Table(title, _CAPTIONS[kind], rows, last=_BOUNDS.values()).text(), ""]
     if played - {problem.horizon}:
         lines.append("Scores cover the rounds played. The comparator, feasibility and bounds are the whole horizon's.")
     if len(every) > len(agents):
-        violation = words.violation(problem.benchmark)
+        violation = words.violation(problem.benchmark_name)
         lines.append(f"Mean ± standard deviation over the seeds; the worst seed is by max {violation}.")
     if problem.declares("constraint_names") and any(np.ptp(run.g_scale) for run in every):
         lines.append("Most exceeded: relative to each constraint's scale. The max, in raw units, may be another's.")
     if any(agent.ignores_benchmark for agent in agents.values()):
-        lines.append(words.ignoring(problem.benchmark))
+        lines.append(words.ignoring(problem.benchmark_name))
     return "\n".join(lines).rstrip()

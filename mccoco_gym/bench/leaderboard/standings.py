@@ -14,7 +14,7 @@ from mccoco_gym.bench.report.samples import grouped
 from mccoco_gym.bench.statistics import Estimate, loglog_slope
 from mccoco_gym.bench.suite import Case
 from mccoco_gym.checks import Array
-from mccoco_gym.game.problem import BENCHMARKS
+from mccoco_gym.game.limits import BENCHMARKS
 from mccoco_gym.scoring.result import score_parts
 
 INFEASIBLE = "infeasible"

@@ -1,0 +1,33 @@
+"""A domain as the solvers see it."""
+
+from typing import NamedTuple
+
+from mccoco_gym.checks import Array
+from mccoco_gym.game.domains import Ball, Domain, Rows
+
+
+class Region(NamedTuple):
+    """`x = origin + stretch * u`, with `u` between `floor` and 1, and rows on `u` whose largest entries are 1."""
+
+    origin: Array
+    stretch: Array
+    floor: float
+    equalities: Rows
+    inequalities: Rows
+    round: bool
+    """Whether `|u| <= 1` as well."""
+
+    @staticmethod
+    def of(domain: Domain) -> "Region":
+        is_ball = isinstance(domain, Ball)
+        origin = domain.centre if is_ball else domain.low
+        stretch = domain.high - origin
+
+        def moved(rows: Rows) -> Rows:
+            sizes = abs(rows.A * stretch).max(axis=1)
+            A, b, sizes = rows.A[sizes > 0], rows.b[sizes > 0], sizes[sizes > 0]
+            return Rows(A * stretch / sizes[:, None], (b - A @ origin) / sizes)
+
+        return Region(
+            origin, stretch, -float(is_ball), moved(domain.equalities()), moved(domain.inequalities()), is_ball
+        )
