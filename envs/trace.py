@@ -8,7 +8,6 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.data import trace_settings
 from mccoco_gym.game.domains import Domain
-from mccoco_gym.game.families import Affine
 from mccoco_gym.game.family import Family
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import check_rounds, in_order
@@ -112,12 +111,11 @@ def _played(f: Any, g: Any, period: Any, horizon: int | None) -> tuple[Array, Ar
 
 
 def _problem(f: Array, g: Array, options: dict[str, Any]) -> Problem:
-    families = {name: trace_settings.family(f"{name}_family", options.pop(f"{name}_family")) for name in "fg"}
-    domain = trace_settings.domain(
-        options.pop("domain"), f.shape[1] - (isinstance(families["f"], Affine) or bool(families["f"].ridge))
-    )
+    f_family, g_family = (trace_settings.family(name, options.pop(name)) for name in ("f_family", "g_family"))
+    dim = trace_settings.dim_of(f_family, g_family, f.shape[1], g.shape[2])
+    domain = trace_settings.domain(options.pop("domain"), dim)
     options["benchmark"] = "pointwise" if options["benchmark"] is None else options["benchmark"]
-    return Problem(domain, len(g), g.shape[1], **families | options)
+    return Problem(domain, len(g), g.shape[1], f=f_family, g=g_family, **options)
 
 
 def _checked(problem: Problem, f: Array, g: Array) -> Problem:

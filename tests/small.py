@@ -21,6 +21,28 @@ def make(id, horizon=40, **more):
 shared = functools.cache(make)
 
 
+LIMITS = {
+    "windows": {"benchmark": "average", "window": [7, 1, None, 100]},
+    "one window and budgets": {"benchmark": "average", "window": 6, "budgets": [0, 0.5, 1, 99]},
+    "averages with budgets": {"benchmark": "average", "budgets": 0.5},
+    "mixed": {
+        "benchmark": ["average", "pointwise", "budget", "average"],
+        "window": [7, None, None, None],
+        "budgets": [0.25, 0, 2, 0],
+    },
+}
+"""Limits for `limited`. No window divides its horizon."""
+
+
+def limited(limits="mixed", f_family="Linear", **more):
+    """A trace of 40 rounds on 3 coordinates, with the 4 constraints a to d, whose values take both signs."""
+    rng = np.random.default_rng(0)
+    f, g = rng.normal(size=(40, 3 if f_family == "Linear" else 4)), rng.normal(0.05, 1, (40, 4, 3))
+    names = {"constraint_names": list("abcd"), "action_names": list("pqr")}
+    given = {"f": f, "g": g, "f_family": f_family, "score_regret": False}
+    return mc.make_env("MCCOCO-Trace-v0", **given | names | LIMITS[limits] | more)
+
+
 def rounds(env, seed=0):
     return env.rounds(seed, 0, env.horizon)
 

@@ -16,7 +16,7 @@ def export_command(
     settings: arguments.Settings = None,
     overwrite: arguments.Overwrite = False,
 ) -> None:
-    """Write one episode of a linear environment as a trace, which MCCOCO-Trace-v0 reads as `data`."""
+    """Write one episode as a trace, which MCCOCO-Trace-v0 reads as `data`."""
     terminal.announce_compiling()
     mc.export_trace(mc.make_env(env, **arguments.settings(settings)), out, seed, overwrite=overwrite)
     print(f"Wrote {out}")

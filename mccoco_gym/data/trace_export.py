@@ -1,4 +1,4 @@
-"""Writing an episode of a linear environment as a trace."""
+"""Writing an episode as a trace."""
 
 import contextlib
 import gzip

@@ -19,7 +19,7 @@ from mccoco_gym.data.numbers import numbers
 from mccoco_gym.data.sources import local_file
 from mccoco_gym.data.table import Table, key, mask
 from mccoco_gym.game.domains import Simplex
-from mccoco_gym.game.families import Affine, Linear, Quadratic, SquaredHinge
+from mccoco_gym.game.families import Linear
 
 ROUND, FUNCTION, CONSTANT, SETTINGS, COST = "round", "function", "constant", "settings", "cost"
 _ROUND_NAMES = (ROUND, "date", "time")
@@ -69,6 +69,8 @@ def _from_arrays(path: Path, given: dict[str, Any]) -> LoadedTrace:
         raise ValueError(f"{path.name} needs the arrays f and g, but holds {', '.join(arrays) or 'none'}")
     settings = trace_settings.parsed(str(arrays.pop(SETTINGS, "{}")))
     f, g = arrays.pop("f"), arrays.pop("g")
+    if f.ndim != 2 or g.ndim != 3 or not g.size:
+        raise ValueError(f"f and g must have the shapes (T, N) and (T, K, N), not {f.shape} and {g.shape}")
     held = settings | {name: texts.astype(str).tolist() for name, texts in arrays.items()}
     options = trace_settings.merged(held, given)
     for option in (option for option in _NAMES if held.get(option) is not None):
@@ -78,20 +80,19 @@ def _from_arrays(path: Path, given: dict[str, Any]) -> LoadedTrace:
             order = _ordered(path.name, option, found, names)[1]
             f, g = _permuted(f, g, option, order, options)
         settings = _following(settings, option, found, names)
+    settings = trace_settings.under_benchmark(settings, given["benchmark"], options["constraint_names"], g.shape[1])
     options = trace_settings.merged(settings, given) | {option: options[option] for option in _NAMES}
     return LoadedTrace(f, g, options, held)
 
 
 def _permuted(f: Array, g: Array, option: str, order: list[int], options: dict[str, Any]) -> tuple[Array, Array]:
     """Arrays with their constraints, or their coordinates, in a new order."""
-    if f.ndim != 2 or g.ndim != 3:
-        raise ValueError(f"f and g must have the shapes (T, N) and (T, K, N), not {f.shape} and {g.shape}")
     if len(order) > (g.shape[1] if option == "constraint_names" else min(f.shape[1], g.shape[2])):
         raise ValueError(f"{option} has {len(order)} names, too many for f and g of shapes {f.shape} and {g.shape}")
     if option == "constraint_names":
         return f, g.take([*order, *range(len(order), g.shape[1])], axis=1)
     for name in ("f_family", "g_family"):
-        if type(trace_settings.family(name, options[name])) not in (Linear, Affine, Quadratic, SquaredHinge):
+        if type(trace_settings.family(name, options[name])) not in trace_settings.FAMILIES:
             raise ValueError(f"action_names cannot reorder the parameters of {options[name]}; keep the file's order")
     f, g = (rounds.take([*order, *range(len(order), rounds.shape[-1])], axis=-1) for rounds in (f, g))
     return f, g
@@ -120,8 +121,9 @@ def _from_table(table: Table, given: dict[str, Any], listed: Any) -> LoadedTrace
     if listed is None and wanted["action_names"] is None:
         _refuse_extras(table, actions, values, rows)
 
-    moved = _following(_following(settings, "action_names", labels, action_names), "constraint_names", found, names)
-    options = trace_settings.merged(moved, given)
+    in_header = [labels[i] for i in np.argsort(actions)]
+    moved = _following(_following(settings, "action_names", in_header, action_names), "constraint_names", found, names)
+    options = trace_settings.merged(trace_settings.under_benchmark(moved, given["benchmark"], names, len(names)), given)
     options.update(action_names=action_names, constraint_names=names)
     options["domain"] = trace_settings.domain(options["domain"], len(actions))
     if options["domain"].dim != len(actions):
@@ -224,15 +226,17 @@ def _parameters(
         filled = np.ones(len(table), bool)
         filled[rows] = mask(pc.is_valid(table.columns[constant]))[rows]
         table.require(filled, [constant], "other such rows have a constant; write 0 for none")
-    # On the simplex a constant can join every entry, which keeps the problem one of experts.
+    # On the simplex a constant can join every entry, which keeps the functions linear, as experts' are.
     on_simplex = isinstance(options["domain"], Simplex)
     implied = "Affine" if has_constants and not on_simplex else "Linear"
     family = options[option] = trace_settings.family(option, options[option] or implied)
-    if type(family) not in (Linear, Affine) or (type(family) is Linear and implied == "Affine"):
-        raise ValueError(f"{option} must be {implied} for {table.source}, not {family}; other families need arrays")
+    fitting = [kind for kind in trace_settings.TABLE_FAMILIES if kind is not Linear or implied == "Linear"]
+    if type(family) not in fitting:
+        names = " or ".join(kind.__name__ for kind in fitting)
+        raise ValueError(f"{option} must be {names} for {table.source}, not {family}; other families need arrays")
     slopes = values[rows, :dim]
     constants = values[rows, dim : dim + 1] if has_constants else np.zeros((*rows.shape, 1))
-    if isinstance(family, Affine):
+    if not isinstance(family, Linear):
         return np.concatenate([slopes, constants], axis=-1)
     slopes += constants
     return slopes

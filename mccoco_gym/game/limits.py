@@ -25,21 +25,24 @@ def ends_window(t: int, window: int) -> bool:
     return window == 1 or (t >= window and t % window == 0)
 
 
+def read_kinds(benchmark: Any, count: int) -> tuple[str, ...]:
+    """Each constraint's benchmark, from one name or one for each."""
+    if _is_single(benchmark):
+        return (str(checks.choice("benchmark", benchmark, BENCHMARKS)),) * count
+    return tuple(str(checks.choice("benchmark", name, BENCHMARKS)) for name in _one_each("benchmark", benchmark, count))
+
+
 def read_benchmark(benchmark: Any, count: int) -> str | tuple[str, ...]:
     """One name where all constraints share it, else one for each."""
-    if not np.ndim(benchmark):
-        return checks.choice("benchmark", benchmark, BENCHMARKS)
-    names = tuple(
-        str(checks.choice("benchmark", name, BENCHMARKS)) for name in _one_each("benchmark", benchmark, count)
-    )
-    return names[0] if len(set(names)) == 1 else names
+    kinds = read_kinds(benchmark, count)
+    return kinds[0] if len(set(kinds)) == 1 else kinds
 
 
 def read_window(window: Any, kinds: tuple[str, ...]) -> tuple[int | None, ...] | None:
     """Each constraint's window, with None for the default; None where all have the default."""
     if window is None:
         return None
-    if not np.ndim(window):
+    if _is_single(window):
         if "average" not in kinds:
             raise ValueError(f'window={window!r} needs benchmark="average"; under the others a window is one round')
         window = [window if kind == "average" else None for kind in kinds]
@@ -58,15 +61,15 @@ def read_budgets(budgets: Any, kinds: tuple[str, ...]) -> Array | None:
         if "budget" in kinds:
             raise ValueError('benchmark="budget" needs budgets: the total violation that each constraint allows')
         return None
-    if set(kinds) == {"pointwise"}:
+    if set(kinds) == {"pointwise"} and _is_single(budgets):
         raise ValueError('budgets need benchmark="budget": a pointwise constraint has none')
-    if len(set(kinds)) > 1 and not np.ndim(budgets):
+    if len(set(kinds)) > 1 and _is_single(budgets):
         raise ValueError(f"with mixed benchmarks, budgets must be {len(kinds)} numbers, 0 where there is none")
     totals = checks.each("budgets", budgets, len(kinds), 0)
     for k in np.flatnonzero(totals):
         if kinds[k] == "pointwise":
             raise ValueError(f'budgets[{k}] is {totals[k]:g}, but its benchmark is "pointwise"; give 0, or "budget"')
-    return totals
+    return None if set(kinds) == {"pointwise"} else totals
 
 
 def table(kinds: tuple[str, ...], window: tuple[int | None, ...] | None, budgets: Array | None) -> Any:
@@ -81,7 +84,11 @@ def table(kinds: tuple[str, ...], window: tuple[int | None, ...] | None, budgets
     return limits
 
 
+def _is_single(value: Any) -> bool:
+    return not np.array(value, object).ndim
+
+
 def _one_each(name: str, values: Any, count: int) -> list[Any]:
-    if np.shape(values) != (count,):
-        raise ValueError(f"{name} must be one value or {count} (one per constraint), not shape {np.shape(values)}")
+    if (shape := np.array(values, object).shape) != (count,):
+        raise ValueError(f"{name} must be one value or {count} (one per constraint), not shape {shape}")
     return list(values)

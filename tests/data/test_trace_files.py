@@ -176,7 +176,7 @@ def test_faults_are_named(tmp_path, text, options, message):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"version": 2}, "version 2"), ({"budget": 1}, "'budgets'"), ([1], "JSON object"), ({"facts": {"f": 1}}, "fact")],
+    [({"version": 3}, "version 3"), ({"budget": 1}, "'budgets'"), ([1], "JSON object"), ({"facts": {"f": 1}}, "fact")],
 )
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=f"row 0.*'settings'.*{message}"):
@@ -324,7 +324,7 @@ def test_export_refuses_and_loses_nothing(tmp_path):
         ((env, tmp_path / "trace.xlsx"), "trace format"),
         ((env, tmp_path / "absent" / "trace.csv"), "folder"),
         ((gym.wrappers.TimeLimit(env, 2), tmp_path / "trace.csv"), "wrappers"),
-        ((mc.make_env("MCCOCO-Smooth-v0"), tmp_path / "trace.csv"), "only Linear and Affine"),
+        ((mc.make_env("MCCOCO-Smooth-v0"), tmp_path / "trace.csv"), "only the families Linear, Affine"),
         ((mc.make_env("MCCOCO-Experts-v0", horizon=10**9), tmp_path / "trace.csv"), "cells"),
         ((mc.make_env("MCCOCO-Experts-v0", horizon=10**9), tmp_path / "trace.npz"), "numbers"),
     ):
