@@ -15,6 +15,7 @@ from mccoco_gym.play import agent_file
 from mccoco_gym.play.agent import Agent, make_agent
 
 _HOMES = dict.fromkeys(("Simplex", "Ball", "Box", "Linear", "Affine", "Quadratic", "SquaredHinge"), "mccoco_gym") | {
+    **dict.fromkeys(("AbsoluteError", "SquaredError"), "mccoco_gym"),
     "Simplices": "mccoco_gym.envs.parts.simplices",
     "Delay": "mccoco_gym.envs.parts.delay",
     "Logistic": "mccoco_gym.envs.fair_classification",

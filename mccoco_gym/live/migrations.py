@@ -27,8 +27,8 @@ _SPLIT = {
 
 
 def problem_from_1(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 named this package's domains and families with their modules."""
-    return {
+    """Format 1 named this package's domains and families with their modules, and had no windows."""
+    return {"window": None} | {
         name: part | {"class": re.sub(r"^mccoco_gym\.[\w.]+:", "", part["class"])} if isinstance(part, dict) else part
         for name, part in arguments.items()
     }

@@ -9,7 +9,7 @@ import numpy as np
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game.domains import INSIDE, NOT_FINITE
 from mccoco_gym.game.functions import Formulas
-from mccoco_gym.game.limits import ends_window
+from mccoco_gym.game.limits import WHOLE_EPISODE, ends_window
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel, record
 from mccoco_gym.jit.vectors import copy
@@ -40,7 +40,10 @@ class Tally(NamedTuple):
     excess: Array
     violation: Array
     use: Array
-    """What the last round counted against each limit: the signed value in a longer window, else the violation."""
+    """What the last round counted against each limit, so that the excess is what its sum has above the budget.
+
+    It is the signed value in an average of the whole episode, else the change in the positive part of the window's sum.
+    """
     accounts: Any
     """One row of `ACCOUNT` for each constraint."""
     action: Array
@@ -81,8 +84,11 @@ class Tally(NamedTuple):
             self.violation[k] = violation = max(self.use[k], 0.0)
             self.use[k] = violation if limit["window"] == 1 else self.use[k]
             self.ccv[k] += violation
+            owed_before = max(account["used"], account["settled"])
             account["used"] += self.use[k]
             owed = max(account["used"], account["settled"])
+            if 1 < limit["window"] < WHOLE_EPISODE:
+                self.use[k] = owed - owed_before
             self.excess[k] = max(owed - limit["budget"], 0.0)
             if ends_window(totals["rounds"], limit["window"]):
                 account["used"] = account["settled"] = owed

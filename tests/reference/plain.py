@@ -46,6 +46,12 @@ def evaluate(family, params, x):
     if isinstance(family, mc.SquaredHinge):
         excess = np.maximum(params[..., :-1] @ x + params[..., -1], 0)
         return excess**2, 2 * excess[..., None] * params[..., :-1]
+    if isinstance(family, mc.AbsoluteError):
+        error = params[..., :-1] @ x + params[..., -1]
+        return abs(error), np.sign(error)[..., None] * params[..., :-1]
+    if isinstance(family, mc.SquaredError):
+        error = params[..., :-1] @ x + params[..., -1]
+        return error**2, 2 * error[..., None] * params[..., :-1]
     if isinstance(family, Logistic):
         rows = params.reshape(-1, len(x))
         return value(family, params, x), -(1 / (1 + np.exp(rows @ x))) @ rows / len(rows)
@@ -346,11 +352,23 @@ def actions(rule, f, g):
     return np.array([next(rule), *(rule.send(revealed) for revealed in zip(f[:-1], g[:-1], strict=True))])
 
 
+def constraint_values(problem, g, played):
+    """(T, K) signed values at the points played."""
+    return np.array([evaluate(problem.g, rows, x)[0] for rows, x in zip(g, played, strict=True)])
+
+
+def excess(problem, values):
+    """Each constraint's excess, from its signed values in (T, K)."""
+    owed = []
+    for k, column in enumerate(values.T):
+        window = (problem.window and problem.window[k]) or (len(column) if problem.kinds[k] == "average" else 1)
+        owed.append(np.maximum(np.add.reduceat(column, range(0, len(column), window)), 0).sum())
+    return np.maximum(np.array(owed) - (0 if problem.budgets is None else problem.budgets), 0)
+
+
 def scores(problem, f, g, played, comparator):
     """Regret, CCV and excess from their definitions."""
     losses = [evaluate(problem.f, row, x)[0] for row, x in zip(f, played, strict=True)]
-    values = np.array([evaluate(problem.g, rows, x)[0] for rows, x in zip(g, played, strict=True)])
-    ccv = np.maximum(values, 0).sum(axis=0)
-    excess = {"pointwise": ccv, "average": values.sum(axis=0)}.get(problem.benchmark)
-    excess = ccv - problem.budgets if excess is None else excess
-    return (losses - evaluate(problem.f, f, comparator)[0]).sum(), ccv, np.maximum(excess, 0)
+    values = constraint_values(problem, g, played)
+    regret = (losses - evaluate(problem.f, f, comparator)[0]).sum()
+    return regret, np.maximum(values, 0).sum(axis=0), excess(problem, values)
