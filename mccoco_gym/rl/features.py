@@ -44,6 +44,13 @@ def _times(out: Array, x: Array, factor: float) -> None:
 
 
 @compiled
+def _queue(account: Any, limit: Any) -> float:
+    """With windows, the open one's sum less the budget left: no later round undoes the excess of a finished one."""
+    allowed = limit["budget"] if limit["window"] == 1 else max(limit["budget"], account["settled"])
+    return float(account["used"] - allowed)
+
+
+@compiled
 def _take_cost(rows: Array, costs: Array, square: Array, slope: Array, reach: Array, t: float) -> None:
     """On a simplex only the differences between experts count, and not those of rounding."""
     level = 0.0 if len(reach) else total(slope) / len(slope)
@@ -123,12 +130,16 @@ class Statistics(NamedTuple):
             scale(self.memory[k], ratio * ratio if len(self.reach) else ratio)
 
     def take(self, game: Game, tally: Tally, f: Array, g: Array) -> None:
-        count, t, x, longest = len(g), self.rounds[0], tally.action, -math.inf
+        count, t, x, top = len(g), self.rounds[0], tally.action, 0
         for k in range(count):
-            self.weights[k] = -(tally.accounts[k]["used"] - tally.limits[k]["budget"]) * game.g.inverse_scale[k]
-            longest = max(longest, -self.weights[k])
+            self.weights[k] = -_queue(tally.accounts[k], tally.limits[k]) * game.g.inverse_scale[k]
+            top = k if self.weights[k] < self.weights[top] else top
+        longest, window = -self.weights[top], tally.limits[top]["window"]
         softmin(self.weights, QUEUE_RATE, self.weights)
-        fill(self.rows[_PROGRESS], t / self.horizon)
+        if 1 < window < self.horizon:
+            fill(self.rows[_PROGRESS], tally.totals[0]["rounds"] % window / window)
+        else:
+            fill(self.rows[_PROGRESS], t / self.horizon)
         fill(self.rows[_FRESHNESS], 1 / math.sqrt(1 + t))
         fill(self.rows[_BALANCE], math.asinh(longest) / 2)
 
@@ -206,16 +217,19 @@ class Observer(NamedTuple):
     statistics: Statistics
     tally: Tally
     """The agent's own, which has no comparator."""
+    past: int
+    """The rounds before the first that it sees. Windows are counted from the start of play."""
 
     def update(self, game: Game, f: Array, g: Array, x: Array) -> None:
         """Take in a round, with `f` as (1, p), in which `x` was played."""
+        self.tally.totals[0]["rounds"] = self.past + int(self.statistics.rounds[0])
         self.tally.score(game.formulas(), f, g, x, x[:0])
         self.statistics.update(game, self.tally, f, g, self.observation)
 
     @staticmethod
-    def start(problem: Problem, horizon: int) -> "Observer":
+    def start(problem: Problem, horizon: int, past: int = 0) -> "Observer":
         statistics, tally = Statistics.start(problem, horizon), Tally.start(problem, None, curves=False)
-        return Observer(first_observation(statistics), statistics, tally)
+        return Observer(first_observation(statistics), statistics, tally, past)
 
 
 def first_observation(statistics: Statistics) -> Any:

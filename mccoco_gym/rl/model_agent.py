@@ -16,7 +16,7 @@ from mccoco_gym.game.validity import LARGEST
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.records import state_of
 from mccoco_gym.play import spaces
-from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.agent import CHECKSUMS, Agent, checksums
 from mccoco_gym.rl import actions, features, trained_on
 
 
@@ -106,15 +106,20 @@ class ModelAgent(Agent):
 
     def state(self) -> dict[str, Any]:
         arrays = {name: array.copy() for name, array in self._arrays().items()}
-        return arrays | {"rounds": np.array(self.rounds)} | labels.as_state(self._label_order)
+        return (
+            arrays
+            | {"rounds": np.array(self.rounds), CHECKSUMS: checksums(self.problem)}
+            | labels.as_state(self._label_order)
+        )
 
     def restore(self, state: Mapping[str, Any]) -> None:
         own = self._arrays() | {"rounds": np.array(0)}
-        if state.keys() - {labels.STATE} != own.keys():
+        if state.keys() - {labels.STATE, CHECKSUMS} != own.keys():
             raise ValueError(f"state must hold {sorted(own)}, not {sorted(state)}; take it from an agent like this one")
         given = {name: checks.floats(f"the state's {name}", state[name]) for name in own}
         for name in (name for name in own if given[name].shape != own[name].shape or np.isnan(given[name]).any()):
             raise ValueError(f"the state's {name} must have shape {own[name].shape} and no NaN")
+        self._require_same_problem(state, ["budgets"])
         self.rounds = checks.integer("the state's rounds", np.asarray(state["rounds"]).item(), 0)
         self._decision, self._label_order = None, labels.from_state(state)
         for name, array in self._arrays().items():

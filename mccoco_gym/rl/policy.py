@@ -90,7 +90,7 @@ class Policy(CompiledAgent):
         trained = self.trained
         network = Network(
             x=np.zeros(problem.dim),
-            observer=Observer.start(problem, horizon),
+            observer=Observer.start(problem, horizon, self._start),
             decoder=Decoder.of(problem),
             hidden=np.array(trained.hidden, np.float64, order="C"),
             output=np.array(trained.output, np.float64),
@@ -122,7 +122,7 @@ class Policy(CompiledAgent):
 
     @property
     def ignores_benchmark(self) -> bool:
-        return self.problem.benchmark_name != self.trained.benchmark
+        return not self.trained.knows_limits(self.problem)
 
     def diagnostics(self) -> dict[str, Any]:
         """What the policy sees and what it answers, as in the RL view."""

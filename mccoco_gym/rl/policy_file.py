@@ -14,6 +14,7 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.files import atomic
+from mccoco_gym.game.limits import WHOLE_EPISODE
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.fingerprints import HASHES
@@ -35,7 +36,7 @@ class TrainedPolicy:
         squash: "clip" to [-1, 1], or "tanh".
         view: The features and their normalisation, from `view_of`.
         serves: The problems that it can play, from `kind_of`.
-        benchmark: The benchmark that it was trained for.
+        benchmark: The kinds of limit that it was trained for, from `benchmark_of`.
         fingerprints, source: Of any recorded data that it was trained on; see `mccoco_gym.rl.overlap`.
         training: How it was made. Play never reads this.
     """
@@ -60,6 +61,8 @@ class TrainedPolicy:
             raise ValueError(f"fingerprints must be int64, with {HASHES} columns")
         if not isinstance(self.serves, dict) or self.serves.keys() != {"problem", "domain"}:
             raise ValueError('serves must hold "problem" and "domain"')
+        if not isinstance(self.benchmark, str):
+            raise ValueError(f"benchmark must be a text, not {self.benchmark!r}")
         if self.source is not None:
             if not isinstance(self.source, dict) or self.source.keys() != {"env", "data", "period"}:
                 raise ValueError('record must hold "env", "data" and "period"')
@@ -81,6 +84,10 @@ class TrainedPolicy:
             if self.view.get(key) != value:
                 return f"was trained with {key} {self.view.get(key)}, but this version of the package has {value}"
         return None
+
+    def knows_limits(self, problem: Problem) -> bool:
+        """Whether it was trained for every kind of limit that the problem has."""
+        return set(benchmark_of(problem).split("+")) <= set(self.benchmark.split("+"))
 
     def save(self, path: str | Path) -> None:
         """Replace `path` in one step, so that it never holds half a policy. Equal policies give equal bytes."""
@@ -132,6 +139,13 @@ def view_of(problem: Problem) -> dict[str, Any]:
         "queue_rate": features.QUEUE_RATE,
         "sharpness": actions.SHARPNESS,
     }
+
+
+def benchmark_of(problem: Problem) -> str:
+    """A problem's kinds of limit, as in "budget+windowed". An average with a window or a budget is "windowed"."""
+    is_whole = (problem.limits["window"] == WHOLE_EPISODE) & (problem.limits["budget"] == 0)
+    pairs = zip(problem.kinds, is_whole, strict=True)
+    return "+".join(sorted({"windowed" if kind == "average" and not whole else kind for kind, whole in pairs}))
 
 
 def kind_of(problem: Problem) -> dict[str, Any]:

@@ -7,7 +7,8 @@ With `f` the scaled cost, `Q_k` the scaled excess (the CCV, under the default be
     lagrangian  -(f + sum_k m_k u_k), and then m_k = max(m_k + w u_k, 0)
     potential   -(f + dS) / (1 + w S), where S = sum_k exp(w Q_k) is taken before the round
 
-`u_k` is the round's violation, less `budgets[k] / T`; under the benchmark "average" it is the signed value.
+`u_k` is `info["use"][k] - budgets[k] / T`. The use is the round's violation; under the benchmark "average" it is the
+signed value, or with windows the change in the positive part of the open window's sum.
 """
 
 import math

@@ -96,9 +96,11 @@ def _is_raw(batch: Any, space: Any, problem: Problem) -> bool:
         slack = 1e-6 * np.maximum(-space.low, space.high)
         return bool(batch.dtype == space.dtype and ((space.low - slack <= batch) & (batch <= space.high + slack)).all())
     # Two features of the view depend only on the round, t: progress is t / T, and freshness 1 / sqrt(1 + t).
+    # With windows, progress returns to 0 at the start of each.
     rows, names = batch.reshape(len(batch), -1, problem.dim).astype(float), features.feature_names(problem)
     progress, freshness = rows[:, names.index("progress")], rows[:, names.index("freshness")]
     if not ((progress >= 0) & (progress <= 1) & (freshness > 0)).all():
         return False
     t = np.round(freshness**-2 - 1).clip(0)
-    return bool(np.allclose(freshness, (1 + t) ** -0.5, rtol=1e-5, atol=0) and ((t == 0) == (progress == 0)).all())
+    in_step = problem.window is not None or ((t == 0) == (progress == 0)).all()
+    return bool(np.allclose(freshness, (1 + t) ** -0.5, rtol=1e-5, atol=0) and in_step)

@@ -26,7 +26,7 @@ from mccoco_gym.rl.features import feature_names
 from mccoco_gym.rl.networks import shared_net
 from mccoco_gym.rl.overlap import source_of
 from mccoco_gym.rl.policy import Policy
-from mccoco_gym.rl.policy_file import TrainedPolicy, kind_of, view_of
+from mccoco_gym.rl.policy_file import TrainedPolicy, benchmark_of, kind_of, view_of
 from mccoco_gym.rl.vec_env import BatchedVecEnv
 from mccoco_gym.rl.wrappers import Env, adversary_of, env_of
 from mccoco_gym.scoring.result import Result, score_parts
@@ -122,7 +122,7 @@ def _untrained(env: Adversary, options: dict[str, Any], algo: str, **choices: An
         squash=ALGORITHMS[algo].squash,
         view=view_of(problem),
         serves=kind_of(problem),
-        benchmark=problem.benchmark_name,
+        benchmark=benchmark_of(problem),
         fingerprints=fingerprints.to_keep(env),
         source=source_of(env),
         training=json.loads(json.dumps(made, default=float)),

@@ -136,12 +136,14 @@ class SafeStep(_Wrapper):
 
     `cost` is in the user's units. It is the round's summed violation, except under the benchmark "average". There it
     is the change in the largest of the constraints' signed totals, which for one constraint is its signed value.
+    With windows or mixed benchmarks it is the change in the summed excess, in which the budgets are already counted.
 
     Args:
         vector: Give `info["use"]` instead, which has one cost for each constraint.
 
     Attributes:
-        cost_limit: What an episode's costs may add up to: the budgets or their sum, and 0 without budgets.
+        cost_limit: What an episode's costs may add up to. With `vector` it is the budgets; without, their sum under
+            the benchmark "budget", and else 0.
 
     >>> env = SafeStep(make_view("MCCOCO-Decoy-v0", reward="cost", n_constraints=4))
     >>> _ = env.reset(seed=0)
@@ -154,15 +156,27 @@ class SafeStep(_Wrapper):
         super().__init__(env, vector=vector)
         problem, self.vector = self._base.problem, checks.flag("vector", vector)
         limits = np.zeros(problem.n_constraints) if problem.budgets is None else problem.budgets.copy()
-        self.cost_limit = limits if vector else float(limits.sum())
+        self.cost_limit = limits if vector else float(limits.sum()) if problem.benchmark == "budget" else 0.0
+        self._excess = 0.0
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        started = self.env.reset(seed=seed, options=options)
+        self._excess = 0.0
+        return started
 
     def step(self, action: Any) -> tuple[Any, Any, Any, bool, bool, dict[str, Any]]:  # type: ignore[override]
         obs, reward, terminated, truncated, info = self.env.step(action)
-        cost, tally = info["use"].copy() if self.vector else info["cost"], self._base.tally
-        if self._base.problem.benchmark == "average" and not self.vector:
+        return obs, reward, info["use"].copy() if self.vector else self._cost(), terminated, truncated, info
+
+    def _cost(self) -> float:
+        tally, benchmark = self._base.tally, self._base.problem.benchmark_name
+        if benchmark in ("pointwise", "budget"):
+            return float(tally.total("cost"))
+        if benchmark == "average":
             worst, before = tally.accounts["used"].argmax(), tally.accounts["used"] - tally.use
-            cost = float(tally.use[worst] + (before[worst] - before.max()))
-        return obs, reward, cost, terminated, truncated, info
+            return float(tally.use[worst] + (before[worst] - before.max()))
+        last, self._excess = self._excess, float(tally.excess.sum())
+        return self._excess - last
 
 
 def make_view(env: Env | str, reward: str = "penalty", weight: float | None = None, **options: Any) -> Env:

@@ -14,7 +14,8 @@ import mccoco_gym as mc
 from mccoco_gym import rl
 from mccoco_gym.game import episode
 from mccoco_gym.rl import fingerprints, overlap
-from mccoco_gym.rl.policy_file import TrainedPolicy, kind_of, view_of
+from mccoco_gym.rl.policy_file import TrainedPolicy, benchmark_of, kind_of, view_of
+from tests import small
 
 STORED = Path(__file__).parents[1] / "stored" / "policy-v1.zip"
 """From `mccoco train MCCOCO-Turncoat-v0 --set n_experts=20 --set n_constraints=3 --set horizon=200`."""
@@ -34,14 +35,14 @@ def random_policy(env, squash="clip"):
     view = view_of(base.problem)
     hidden, output = rng.normal(size=(4, len(view["features"]) + 1)), 0.1 * rng.normal(size=5)
     known = fingerprints.to_keep(base), overlap.source_of(base)
-    return TrainedPolicy(hidden, output, squash, view, kind_of(base.problem), base.problem.benchmark, *known, {})
+    return TrainedPolicy(hidden, output, squash, view, kind_of(base.problem), benchmark_of(base.problem), *known, {})
 
 
-@pytest.mark.parametrize(("make", "squash"), [(turncoat, "clip"), (smooth, "tanh")])
+@pytest.mark.parametrize(("make", "squash"), [(turncoat, "clip"), (smooth, "tanh"), (small.limited, "clip")])
 def test_it_sees_in_play_what_training_shows(make, squash, tmp_path):
     env, policy = make(), random_policy(make(), squash)
     policy.save(tmp_path / "p.zip")
-    agent = mc.make_agent("policy", env, path=tmp_path / "p.zip")
+    agent = mc.make_agent("policy", env, path=tmp_path / "p.zip", in_sample=True)
     mc.check_agent(agent, env)
     batch = rl.BatchedEnv(make(), 1)
     [shown], _ = batch.reset(seed=4)
@@ -90,6 +91,31 @@ def test_it_runs_live_and_survives_a_new_file(tmp_path):
         np.testing.assert_array_equal(twin.act(), agent.act())
     with pytest.raises(ValueError, match="has no file"):
         mc.make_agent("policy", problem, path=policy).save(tmp_path / "agent")
+
+
+def test_it_keeps_to_the_windows_through_a_save_and_a_restart(tmp_path):
+    problem = mc.Problem(mc.Simplex(3), None, 1, benchmark="average", window=7)
+    agent = mc.make_agent("policy", problem, path=STORED)
+    for t, row in enumerate(np.random.default_rng(0).normal(size=(280, 3)), 1):
+        if t in (10, 270):
+            agent.save(tmp_path / "agent")
+            agent = mc.load_agent(tmp_path / "agent")
+        agent.observe({"f": row, "g": [row[::-1]]})
+        assert t == 256 or agent.diagnostics()["observation"][0] == pytest.approx(t % 7 / 7)
+
+
+def test_it_is_marked_under_a_kind_of_limit_that_it_was_not_trained_for(tmp_path):
+    random_policy(small.limited("windows")).save(tmp_path / "p.zip")
+    for limits, marked in (
+        ({"benchmark": "average"}, False),
+        ({"benchmark": "average", "window": 5}, False),
+        ({"benchmark": "pointwise"}, True),
+        ({"benchmark": ["average", "budget"], "budgets": [0, 1]}, True),
+    ):
+        problem = mc.Problem(mc.Simplex(3), 40, 2, **limits)
+        assert mc.make_agent("policy", problem, path=tmp_path / "p.zip").ignores_benchmark == marked
+    whole = random_policy(small.limited("windows", window=None))
+    assert mc.make_agent("policy", small.limited("windows").problem, path=whole).ignores_benchmark
 
 
 def test_a_policy_that_does_not_fit_is_refused():

@@ -14,6 +14,8 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 import mccoco_gym as mc
 from mccoco_gym import rl
 from mccoco_gym.game import episode
+from tests import small
+from tests.reference import plain
 from tests.rl.test_policy import STORED
 
 TURNCOAT = {"id": "MCCOCO-Turncoat-v0", "n_experts": 5, "n_constraints": 3, "horizon": 12}
@@ -216,6 +218,46 @@ def test_safe_costs_add_up_to_what_the_limit_counts(level, benchmark, count):
     assert np.cumsum(costs) == pytest.approx(counted.max(axis=1) if benchmark == "average" else counted.sum(axis=1))
     assert (np.sum(each, axis=0) - vector.cost_limit).clip(0) == pytest.approx(infos[-1]["excess"])
     assert single.cost_limit == vector.cost_limit.sum() == (0 if budgets is None else budgets.sum())
+
+
+@pytest.mark.parametrize("limits", small.LIMITS)
+def test_safe_costs_add_up_to_the_excess_under_any_limits(limits):
+    env = small.limited(limits)
+    single, vector = (rl.SafeStep(rl.make_view(env, "cost"), vector=flag) for flag in (False, True))
+    rollout(single)  # The next episode starts from nothing.
+    costs, (*_, each, _, _, infos) = rollout(single)[3], rollout(vector)
+    values = plain.constraint_values(env.problem, env.g, [info["action"] for info in infos])
+    excess = np.array([plain.excess(env.problem, values[: t + 1]) for t in range(40)])
+    assert (np.cumsum(each, axis=0) - vector.cost_limit).clip(0) == pytest.approx(excess)
+    assert np.cumsum(costs) - single.cost_limit == pytest.approx(excess.sum(axis=1))
+    assert excess[-1].any()
+
+
+def one_constraint(values, reward="penalty", **limits):
+    """The observations and rewards of a single expert that costs nothing."""
+    g = np.reshape(values, (-1, 1, 1))
+    view = rl.make_view("MCCOCO-Trace-v0", reward, f=0 * g[:, 0], g=g, g_scale=1, benchmark="average", **limits)
+    _, observations, rewards, *_ = rollout(view)
+    return dict(zip(view.get_wrapper_attr("feature_names"), np.transpose(observations), strict=True)), rewards
+
+
+def test_a_policy_sees_the_open_window_and_the_budget_left():
+    features, _ = one_constraint([2, -1, 0, -3, 1, 0, 4, 0, 0, -1], window=3, budgets=2)
+    assert np.sinh(2 * features["balance"]) == pytest.approx([0, -1, -1, -4, -3, -1, 3, 3, 0, -1], abs=1e-5)
+    assert 3 * features["progress"] == pytest.approx([1, 2, 0, 1, 2, 0, 1, 2, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("reward", "expected"), [("lagrangian", [0, 0, 0, 0, -1, 2, 0, -1]), ("penalty", [0, 0, 0, -2, -2, 2, 0, -2])]
+)
+def test_no_reward_lets_one_windows_slack_pay_for_another(reward, expected):
+    assert one_constraint([-5, -5, -5, 1, 1, -1, -9, 10], reward, window=3)[1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("limits", ["windows", "mixed"])
+@pytest.mark.parametrize("view", [True, False])
+def test_a_batch_equals_separate_envs_under_any_limits(limits, view):
+    assert_equals_separate_envs(lambda: small.limited(limits), view, 50, **{"reward": "lagrangian"} if view else {})
 
 
 @pytest.mark.parametrize("steps", [1, 12])
