@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mccoco_gym.bench.report.frames import paired_differences as paired_differences
     from mccoco_gym.bench.report.frames import scaling_slopes as scaling_slopes
     from mccoco_gym.bench.report.frames import summarise as summarise
+    from mccoco_gym.bench.report.frames import summarise_limits as summarise_limits
     from mccoco_gym.bench.report.sections import report as report
     from mccoco_gym.bench.store.export import export_csv as export_csv
     from mccoco_gym.bench.store.folder import load_curves as load_curves
@@ -68,7 +69,7 @@ _MODULES = {
     "bench.compare.comparison": ["compare"],
     "bench.leaderboard.runner": ["leaderboard"],
     "bench.paper.reproduction": ["reproduce"],
-    "bench.report.frames": ["paired_differences", "scaling_slopes", "summarise"],
+    "bench.report.frames": ["paired_differences", "scaling_slopes", "summarise", "summarise_limits"],
     "bench.report.sections": ["report"],
     "bench.store.export": ["export_csv"],
     "bench.store.folder": ["load_curves", "load_results"],

@@ -1,5 +1,6 @@
 """Estimates over seeds, with Student's t intervals. The first axis of every sample is the seed."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -93,7 +94,14 @@ def margin(sample: Array) -> Array:
     n = len(sample)
     if n == 1:
         return np.full(sample.shape[1:], math.nan)
-    return np.asarray(scipy.stats.t.ppf((1 + CONFIDENCE) / 2, n - 1) * sample.std(axis=0, ddof=1) / math.sqrt(n))
+    with np.errstate(invalid="ignore"):  # An infinite price has no interval.
+        deviation = sample.std(axis=0, ddof=1)
+    return np.asarray(_student(n) * deviation / math.sqrt(n))
+
+
+@functools.cache
+def _student(n: int) -> float:
+    return float(scipy.stats.t.ppf((1 + CONFIDENCE) / 2, n - 1))
 
 
 def _estimate(value: float, half_width: float, n: int) -> Estimate:

@@ -23,9 +23,9 @@ def sweep_command(
 ) -> None:
     """Play every agent on every environment and seed of a sweep file. Running it again resumes.
 
-    The exit status is 1 if a run failed, and 2 if the sweep was refused or could not go on.
+    The exit status is 1 if a run or a metric failed, and 2 if the sweep was refused or could not go on.
     """
-    from mccoco_gym.bench.store.folder import current
+    from mccoco_gym.bench.store.folder import current, lacks_metric
     from mccoco_gym.bench.sweep.progress import printable
     from mccoco_gym.bench.sweep.runner import fill
     from mccoco_gym.bench.sweep.workers import prepare_to_fork
@@ -38,20 +38,22 @@ def sweep_command(
         raise
     frame = current(out, ["status", "env_label", "agent_label", "seed", "message"], plan.seeds).to_pandas()
     counts = frame["status"].value_counts()
-    for status in ("skipped", "failed"):
-        groups = frame[frame["status"] == status].groupby(["agent_label", "env_label"], sort=False)
+    troubles = {status: frame["status"] == status for status in ("skipped", "failed")}
+    troubles["without a metric"] = lacks_metric(frame)
+    for status, chosen in troubles.items():
+        groups = frame[chosen].groupby(["agent_label", "env_label"], sort=False)
         for row, size in zip(groups.head(1).head(_LISTED).itertuples(), groups.size(), strict=False):
-            seed = f", first with seed {row.seed}:\n" if status == "failed" else ": "
+            seed = ": " if status == "skipped" else f", first with seed {row.seed}:\n"
             text = f"{row.agent_label} on {row.env_label}: {size:,} {status}{seed}{row.message.rstrip()}"
             print(printable(text), file=sys.stderr)
         if groups.ngroups > _LISTED:
-            print(f"... and {groups.ngroups - _LISTED:,} more pairs with {status} runs.", file=sys.stderr)
+            print(f"... and {groups.ngroups - _LISTED:,} more pairs with such runs.", file=sys.stderr)
     tally = ", ".join(f"{counts[status]:,} {status}" for status in ("ok", "skipped", "failed") if status in counts)
     print(f"{len(frame):,} runs in {out}: {tally} ({played:,} new, {len(frame) - played:,} already stored).")
     # Skip the collection at exit, a quarter of a short sweep, unless the user's own code may hold open files.
     if not plan.custom:
         gc.freeze()
-    if "failed" in counts:
+    if "failed" in counts or troubles["without a metric"].any():
         raise typer.Exit(1)
 
 

@@ -165,7 +165,7 @@ def test_a_series_follows_the_data_and_not_the_names(tmp_path):
 
 def test_every_table_of_infeasible_episodes_says_so_and_claims_no_bound(page):
     tables = list(page.parent.glob("tables/hopeless*"))
-    assert len(tables) == 6
+    assert len(tables) == 16
     assert all("INFEASIBLE" in path.read_text("utf-8") and "bounds" not in path.name for path in tables)
 
 

@@ -191,6 +191,6 @@ def test_each_run_is_measured_by_its_own_scales():
     scales = [(1e9, [2, 1]), (1, [0.1, 1])]
     rows = [run(seed=i, f_scale=f, g_scale=np.array(g), **shared) for i, (f, g) in enumerate(scales)]
     [sample] = samples(pd.DataFrame(rows))
-    assert sample.scaled_excess().tolist() == [5.25, 1]
+    assert sample.scaled("excess").tolist() == [5.25, 1]
     assert most_exceeded([sample], 1)[2] == ["first"]
     assert sample.values("regret")[1] == 1e-3

@@ -1,34 +1,36 @@
 """Several agents on the same episodes of one environment, held in memory."""
 
-import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from mccoco_gym import checks
+from mccoco_gym.bench import metrics as user_metrics
 from mccoco_gym.bench.compare.table import table
+from mccoco_gym.bench.display.numbers import json_value
+from mccoco_gym.bench.metrics import Measures, Metric
 from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.play.agent import Agent, make_agent
-from mccoco_gym.play.runner import run_many, seed_matters
+from mccoco_gym.play.runner import seed_matters
 from mccoco_gym.scoring.result import Result
 
-_FIELDS = (
-    "seed rounds regret max_ccv total_ccv max_excess feasible dynamic_regret total_loss ccv excess comparator seconds"
-)
+_FIELDS = """seed rounds regret max_ccv total_ccv max_excess feasible dynamic_regret total_loss ccv excess
+worst_violation violated_share prices comparator seconds"""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `compare` returns. `results` has one list of runs per agent's label."""
+    """What `compare` returns. `results` has one list of runs per agent's label, and `measures` each run's metrics."""
 
     title: str
     problem: Problem
     agents: dict[str, Agent]
     results: dict[str, list[Result]]
+    measures: dict[Result, Measures]
 
     def groups(self) -> dict[bool | None, dict[str, list[Result]]]:
         """The results split by `feasible`, since such episodes are never averaged together."""
@@ -40,7 +42,7 @@ class Comparison:
         }
 
     def records(self) -> list[dict[str, Any]]:
-        """One dict of JSON values per run. A score that was not computed is None."""
+        """One dict of JSON values per run. A score that was not computed is None, and an infinite one "Infinity"."""
         records = []
         for label, runs in self.results.items():
             agent = self.agents[label]
@@ -48,14 +50,22 @@ class Comparison:
             for run in runs:
                 scores = {name: getattr(run, name) for name in _FIELDS.split()}
                 bounds = {} if run.feasible is False else agent.bounds()
-                records.append(
-                    _plain(about | scores | {"bounds": bounds, "ignores_benchmark": agent.ignores_benchmark})
-                )
+                scores |= {"metrics": self.measures[run].values, "bounds": bounds}
+                records.append(json_value(about | scores | {"ignores_benchmark": agent.ignores_benchmark}))
         return records
 
+    def metric_errors(self) -> list[str]:
+        """For each metric that failed, the first run on which it did, and why."""
+        errors: dict[str, str] = {}
+        for label, runs in self.results.items():
+            for run in runs:
+                for name, error in self.measures[run].errors.items():
+                    errors.setdefault(name, f"{name} has no value for {label} on seed {run.seed}:\n{error}")
+        return list(errors.values())
+
     def table(self) -> str:
-        """Regret beside violation, with spread and bounds."""
-        return table(self.title, self.problem, self.agents, self.groups())
+        """Regret beside violation, with spread and bounds; the worst round and any metrics; and each limit's price."""
+        return table(self.title, self.problem, self.agents, self.groups(), self.measures)
 
     def plot(self, path: str | Path) -> None:
         """Draw regret and violation over time, to a .png, .pdf or .svg file."""
@@ -67,19 +77,12 @@ class Comparison:
         return self.table()
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
 def compare(
     env: gym.Env[Any, Any],
     agents: Mapping[str, Agent] | Iterable[Agent | str],
     seeds: int | Iterable[int] = 5,
     *,
+    metrics: Mapping[str, Metric] | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Comparison:
     """Play agents on the same episodes. Print the answer for its table.
@@ -90,6 +93,8 @@ def compare(
     Args:
         agents: Ids or agents, or a mapping from labels to agents.
         seeds: The episodes, or their number.
+        metrics: Your own scores by name, each a function of a run that gives a number. Where one fails it is NaN,
+            with a warning. See docs/sweeps.md.
         progress: Called with the (fractional) number of runs just done.
 
     >>> import mccoco_gym as mc
@@ -99,22 +104,28 @@ def compare(
     """
     problem, base = problem_of(env), env.unwrapped
     players = _labelled(agents, problem)
+    functions = {name: user_metrics.load(metric) for name, metric in user_metrics.read(metrics).items()}
     episodes = list(seeds if isinstance(seeds, Iterable) else range(checks.integer("seeds", seeds)))
     checks.names("seeds", episodes, max(len(episodes), 1))
 
     results: dict[str, list[Result]] = {label: [] for label in players}
-    playing = dict(players)
+    playing, measures = dict(players), dict[Result, Measures]()
     report = progress or (lambda runs: None)
     for seed in episodes:
         report(len(players) - len(playing))
-        if playing:
-            outcomes = run_many(env, [*playing.values()], seed, progress=lambda n: report(n / (problem.horizon or 1)))
-            for label, outcome in zip(playing, outcomes, strict=True):
-                if isinstance(outcome, Exception):
-                    raise outcome
-                results[label].append(outcome)
+        outcomes = user_metrics.run_measured(
+            env, [*playing.values()], seed, [functions] * len(playing), lambda n: report(n / (problem.horizon or 1))
+        )
+        for label, (outcome, measured) in zip(playing, outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                raise outcome
+            results[label].append(outcome)
+            measures[outcome] = measured
         playing = {label: agent for label, agent in playing.items() if seed_matters(env, agent)}
-    return Comparison(base.spec.id if base.spec else type(base).__name__, problem, players, results)
+    comparison = Comparison(base.spec.id if base.spec else type(base).__name__, problem, players, results, measures)
+    for error in comparison.metric_errors():
+        warnings.warn(error, stacklevel=2)
+    return comparison
 
 
 def _labelled(agents: Any, problem: Problem) -> dict[str, Agent]:

@@ -5,14 +5,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from mccoco_gym.bench.display import words
-from mccoco_gym.bench.display.numbers import number_text, rounds_text, spread_text
+from mccoco_gym.bench.display.limits import limit_facts, limit_table
+from mccoco_gym.bench.display.numbers import number_text, rounds_text, share_text, spread_text
 from mccoco_gym.bench.display.tables import Table
+from mccoco_gym.bench.metrics import Measures
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.scoring.result import Result
 
 _BOUNDS = {"regret": "regret bound", "ccv": "CCV bound", "dynamic_regret": "dynamic bound"}
 _CAPTIONS = {True: "", False: words.INFEASIBLE, None: "Regret and feasibility were not scored."}
+_ROUNDS = "The limit with the largest violation in one round, for its scale, and the one violated most often."
 
 
 def _row(problem: Problem, label: str, agent: Agent, runs: list[Result], uneven: bool) -> dict[str, str]:
@@ -35,17 +38,49 @@ def _row(problem: Problem, label: str, agent: Agent, runs: list[Result], uneven:
     return row | {heading: number_text(np.max(bounds[name])) for name, heading in _BOUNDS.items() if name in bounds}
 
 
+def _rounds_row(
+    problem: Problem, label: str, runs: list[Result], measures: Mapping[Result, Measures]
+) -> dict[str, str]:
+    """The limit with the worst round for its scale, the one violated most often, and the user's metrics."""
+
+    def named(k: np.intp, text: str) -> str:
+        return f"{text} ({problem.constraint_names[k]})" if problem.n_constraints > 1 and worst.any() else text
+
+    worst, shares = np.array([run.worst_violation for run in runs]), np.mean([run.violated_share for run in runs], 0)
+    k = (worst / [run.g_scale for run in runs]).mean(axis=0).argmax()
+    return {
+        "agent": label,
+        words.ROUNDS["worst_violation"]: named(k, spread_text(worst[:, k])),
+        words.ROUNDS["violated_share"]: named(shares.argmax(), share_text(shares.max())),
+    } | {name: spread_text([measures[run].values[name] for run in runs]) for name in measures[runs[0]].values}
+
+
+def _limits(title: str, problem: Problem, results: Mapping[str, list[Result]]) -> Table:
+    episodes = max(results.values(), key=len)  # A price is the same for every agent.
+    prices, scales = np.array([run.prices for run in episodes]), np.array([run.g_scale for run in episodes])
+    excess = np.max([np.mean([run.excess / run.g_scale for run in runs], 0) for runs in results.values()], axis=0)
+    return limit_table(title, limit_facts(problem), prices, scales, excess, spread_text)
+
+
 def table(
-    title: str, problem: Problem, agents: Mapping[str, Agent], groups: Mapping[bool | None, Mapping[str, list[Result]]]
+    title: str,
+    problem: Problem,
+    agents: Mapping[str, Agent],
+    groups: Mapping[bool | None, Mapping[str, list[Result]]],
+    measures: Mapping[Result, Measures],
 ) -> str:
-    """One block of rows per kind of episode, and the notes that they need."""
+    """Three tables for each kind of episode, and the notes that they need."""
     every = [run for results in groups.values() for runs in results.values() for run in runs]
     played = {run.rounds for run in every}
     size = f"{'N' if problem.is_experts else 'd'}={problem.dim:,}, K={problem.n_constraints:,}"
     lines = [f"{title}: {size}, T={rounds_text(played, problem.horizon)}, {problem.benchmark_name} benchmark", ""]
-    for kind, results in groups.items():
-        rows = [_row(problem, label, agents[label], runs, len(played) > 1) for label, runs in results.items() if runs]
+    for kind, group in groups.items():
+        results = {label: runs for label, runs in group.items() if runs}
+        rows = [_row(problem, label, agents[label], runs, len(played) > 1) for label, runs in results.items()]
         lines += [Table(title, _CAPTIONS[kind], rows, last=_BOUNDS.values()).text(), ""]
+        rows = [_rounds_row(problem, label, runs, measures) for label, runs in results.items()]
+        lines += [Table(title, _ROUNDS * (problem.n_constraints > 1), rows).text(), ""]
+        lines += [_limits(title, problem, results).text(), ""]
     if played - {problem.horizon}:
         lines.append("Scores cover the rounds played. The comparator, feasibility and bounds are the whole horizon's.")
     if len(every) > len(agents):
@@ -55,4 +90,6 @@ def table(
         lines.append("Most exceeded: relative to each constraint's scale. The max, in raw units, may be another's.")
     if any(agent.ignores_benchmark for agent in agents.values()):
         lines.append(words.ignoring(problem.benchmark_name))
+    errors = {name: error for measured in measures.values() for name, error in measured.errors.items()}
+    lines += [f"No value (-) where {error.splitlines()[-1]}" for error in errors.values()]
     return "\n".join(lines).rstrip()

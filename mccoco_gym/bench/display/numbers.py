@@ -47,6 +47,36 @@ def interval_text(estimate: Sequence[float], places: int | None = None) -> str:
     return "{} ({} to {})".format(*texts) if has_interval else texts[0]
 
 
+def share_text(share: float) -> str:
+    """A share in per cent. Only none and all read as 0% and 100%.
+
+    >>> [share_text(share) for share in (0, 1e-6, 0.4567, 0.99999, 1, math.nan)]
+    ['0%', '0.0001%', '45.7%', '>99.9%', '100%', '-']
+    """
+    if math.isnan(share):
+        return "-"
+    return ">99.9%" if 0.999 < share < 1 else f"{number_text(100 * share, 3)}%"
+
+
+def json_value(value: Any) -> Any:
+    """A value as strict JSON can hold it: NaN is None, and an infinity is text.
+
+    >>> json_value({"prices": np.array([2, math.nan, math.inf])})
+    {'prices': [2.0, None, 'Infinity']}
+    """
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind == "f" and np.isfinite(value).all():
+            return value.tolist()
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_value(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "-" * (value < 0) + "Infinity"
+    return value
+
+
 def spread_text(values: Any, digits: int = 4) -> str:
     """The mean ± the standard deviation. A deviation that is only rounding is 0.
 
@@ -54,7 +84,7 @@ def spread_text(values: Any, digits: int = 4) -> str:
     ('12 ± 4.5', '0.1 ± 0', '7')
     """
     mean = float(np.mean(values))
-    if len(values) == 1 or math.isnan(mean):
+    if len(values) == 1 or not math.isfinite(mean):
         return number_text(mean, digits)
     deviation = float(np.std(values, ddof=1))
     return f"{number_text(mean, digits)} ± {number_text(deviation if deviation > 1e-12 * abs(mean) else 0, 2)}"

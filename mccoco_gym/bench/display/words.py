@@ -5,6 +5,8 @@ KINDS = {True: "", False: ", infeasible episodes", None: ", regret not scored"}
 INFEASIBLE = "INFEASIBLE: no fixed point meets the benchmark, so regret is against the cheapest point of least excess."
 BOUNDED = {"regret": "regret", "ccv": "CCV", "dynamic_regret": "dynamic regret"}
 """The names of the scores that an agent's `bounds()` may hold."""
+ROUNDS = {"worst_violation": "worst round", "violated_share": "rounds violated"}
+"""The headings of what a run shows of single rounds."""
 
 
 def violation(benchmark: str) -> str:
@@ -14,4 +16,5 @@ def violation(benchmark: str) -> str:
 
 def ignoring(benchmark: str) -> str:
     """The note for agents that are marked as ignoring the benchmark."""
-    return f"* The rule takes no account of the {benchmark} benchmark."
+    ignored = {"windowed": "the limits' windows or budgets", "mixed": "each limit's own kind, window or budget"}
+    return f"* The rule takes no account of {ignored.get(benchmark, f'the {benchmark} benchmark')}."

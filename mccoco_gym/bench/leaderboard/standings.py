@@ -18,7 +18,8 @@ from mccoco_gym.game.limits import BENCHMARKS
 from mccoco_gym.scoring.result import score_parts
 
 INFEASIBLE = "infeasible"
-GROUPS = (*BENCHMARKS, INFEASIBLE)
+GROUPS = (*BENCHMARKS, "windowed", "mixed", INFEASIBLE)
+_CHALLENGES = {"budget": "budgets", "average": "average limits", "windowed": "windows", "mixed": "mixed limits"}
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Contest:
 
     @property
     def challenges(self) -> tuple[str, ...]:
-        limits = {"budget": ["budgets"], "average": ["average limits"]}.get(self.group, [])
+        limits = [_CHALLENGES[self.group]] if self.group in _CHALLENGES else []
         return () if self.group == INFEASIBLE else (*self.case.tags, *limits)
 
 
@@ -183,7 +184,7 @@ class Standings:
         return [found[case.name, each] for case in self.cases for each in GROUPS if (case.name, each) in found]
 
     def ranking(self, group: str) -> list[Summary]:
-        """The table of "pointwise", "budget", "average" or "infeasible"."""
+        """The table of "pointwise", "budget", "average", "windowed", "mixed" or "infeasible"."""
         return summarise(self.contests(group))
 
     def profile(self) -> dict[str, list[Contest]]:

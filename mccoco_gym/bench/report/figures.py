@@ -86,7 +86,7 @@ def frontier_figure(group: list[Sample], looks: Looks) -> Figure:
 def heat_map(group: list[Sample]) -> Figure:
     """Mean excess by agent and constraint. Colours compare across constraints, so they are in scaled units."""
     shown, means, names = tables.most_exceeded(group, MOST_CONSTRAINTS)
-    scaled = np.array([sample.scaled_excess()[shown] for sample in group])
+    scaled = np.array([sample.scaled("excess")[shown] for sample in group])
     names = fitted_apart(names, 30, 1)
     longest = max(map(len, names))
     figure, [axes] = _panels(group, 1, max(2.6, 1.3 + 0.32 * len(group)))

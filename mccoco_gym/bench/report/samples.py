@@ -19,7 +19,9 @@ SIZES = {"horizon": "T", "n_constraints": "K"}
 """The options in which slopes are fitted, with their symbols."""
 ROUNDING = 1e-12
 """A score of at most this much a round, in scaled units, counts as 0; else noise would have slopes and winners."""
-_NEVER_NEGATIVE = ("max_ccv", "total_ccv", "max_excess")
+_BY_CONSTRAINT = ("ccv", "excess", "worst_violation", "violated_share", "prices")
+_SHARES = ("violated_share", "max_violated_share")
+_NEVER_NEGATIVE = ("max_ccv", "total_ccv", "max_excess", "max_violation", *_SHARES, *_BY_CONSTRAINT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +64,14 @@ class Sample:
         return self.agent + " *" * self.ignores_benchmark + " †" * bool(self.failed)
 
     def values(self, score: str, seeds: Any = None) -> Array:
-        """A score by seed: (seeds,), or (seeds, K) for an array."""
-        column = self.runs[score]
+        """A score by seed: (seeds,), or (seeds, K) for an array. It is NaN in a run that was stored without it."""
+        column = self.runs[score] if score in self.runs else pd.Series(np.nan, self.runs.index)
         if seeds is not None:
             column = column.loc[seeds] if self.varies else column.iloc[[0] * len(seeds)]
-        values = np.array([np.nan if value is None or value is pd.NA else value for value in column], float)
+        missing = np.full(int(self.fact("n_constraints")), np.nan) if score in _BY_CONSTRAINT else np.nan
+        values = np.array(
+            [missing if absent else each for each, absent in zip(column, column.isna(), strict=True)], float
+        )
         return self.without_rounding(score, values)
 
     @cached_property
@@ -76,21 +81,21 @@ class Sample:
 
     def without_rounding(self, score: str, values: Array) -> Array:
         """The values of a score, with 0 in place of what is only rounding."""
-        if score in ("ccv", "excess"):
+        if score in ("ccv", "excess", "worst_violation"):
             scale = self._least_scales[1]
-        elif score in _NEVER_NEGATIVE:
+        elif score in ("max_ccv", "total_ccv", "max_excess", "max_violation"):
             scale = self._least_scales[1].min()
         else:
-            scale = self._least_scales[0] if score.endswith("regret") else 0
-        return np.where(abs(values) <= ROUNDING * self.fact("horizon") * scale, 0.0, values)
+            scale = self._least_scales[0] if score in ("regret", "dynamic_regret") else 0
+        rounds = 1 if score in ("worst_violation", "max_violation") else self.fact("horizon")
+        return np.where(abs(values) <= ROUNDING * rounds * scale, 0.0, values)
 
     def mean(self, score: str) -> Estimate:
-        estimate = mean_interval(self.values(score))
-        return estimate._replace(low=max(estimate.low, 0.0)) if score in _NEVER_NEGATIVE else estimate
+        return mean_of(score, self.values(score))
 
-    def scaled_excess(self) -> Array:
-        """(K,) the mean excess, each run's over its own `g_scale`."""
-        return np.asarray((self.values("excess") / self.values("g_scale")).mean(axis=0))
+    def scaled(self, score: str) -> Array:
+        """(K,) the mean of a score, in units that compare across constraints: each run's over its own `g_scale`."""
+        return np.asarray((self.values(score) / (1 if score in _SHARES else self.values("g_scale"))).mean(axis=0))
 
     def against_bound(self, score: str) -> tuple[float, float] | None:
         """The measure and the bound of "regret", "dynamic_regret" or "ccv", on the run and constraint nearest to it.
@@ -146,6 +151,19 @@ class Series:
         if not seeds:
             return Estimate(np.nan, n=0)
         return loglog_slope(self.sizes, sign * np.column_stack([each.values(score, seeds) for each in self.samples]))
+
+
+def mean_of(score: str, values: Array) -> Estimate:
+    """The mean, in an interval that holds only values which the score can take."""
+    estimate = mean_interval(values)
+    low = max(estimate.low, 0.0) if score in _NEVER_NEGATIVE else estimate.low
+    return estimate._replace(low=low, high=min(estimate.high, 1.0) if score in _SHARES else estimate.high)
+
+
+def metric_names(runs: pd.DataFrame) -> list[str]:
+    """The user's metrics that any of the runs has."""
+    listed = runs["metrics"].dropna() if "metrics" in runs else ()
+    return [name for name in dict.fromkeys(name for names in listed for name in names) if name in runs]
 
 
 def shared_seeds(group: Iterable[Sample]) -> list[int]:

@@ -15,11 +15,12 @@ from mccoco_gym.bench.display.palette import styles
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.report import figures, tables
 from mccoco_gym.bench.report.samples import Sample, Series, by_kind, frontier, grouped, samples, series
-from mccoco_gym.bench.store.folder import load_curves, load_results
+from mccoco_gym.bench.store.folder import lacks_metric, load_curves, load_results
 
 MAX_ENVS = 200
 MOST_DRAWN = 24
 _MOST_LISTED = 10
+_NO_METRIC = "metric failed"
 
 _READING = (
     "Regret is the cost paid minus that of the best fixed point that meets the benchmark. An agent that ignores the "
@@ -58,8 +59,9 @@ def report(
     looks = styles({sample.agent: sample.agent_id for sample in found})
 
     sections = [Section("Overview", list(_overview(results, found)))]
-    if (results["status"] != "ok").any():
-        sections.append(Section("Failed and skipped runs", list(_unfinished(results))))
+    statuses = results["status"].mask(lacks_metric(results), _NO_METRIC)
+    if (statuses != "ok").any():
+        sections.append(Section("Failed and skipped runs", list(_unfinished(results.assign(status=statuses)))))
     for (env, _), group in by_kind(found).items():
         present = {sample.agent for sample in group}
         absent = list({each.agent: each for each in found if each.env == env and each.agent not in present}.values())
@@ -116,9 +118,11 @@ def _unfinished(results: pd.DataFrame) -> Iterator[Part]:
         others = f" (and {len(reasons) - 1:,} other messages)" * (len(reasons) > 1)
         row = {"environment": env, "agent": agent, "status": status, "runs": f"{len(runs):,}", "seeds": listed}
         rows.append(row | {"reason": reasons[0][:300] + others})
-        if status == "failed":
+        if status != "skipped":
             tracebacks.append(Details(f"{agent} on {env}, seed {runs['seed'].iloc[0]}", messages[0]))
     caption = "Runs without scores. A pair is skipped where the agent does not fit the environment."
+    if (rest["status"] == _NO_METRIC).any():
+        caption += " A run whose metric failed keeps its other scores."
     yield Table("failed and skipped", caption, rows, ("agent", "status", "seeds", "reason"))
     yield from tracebacks
 
@@ -148,13 +152,21 @@ def _scores(
         caption = "Regret against violation. The dotted line joins the agents whose means no other beats in both."
         caption += " Bars are 95% intervals, and a hollow mark is the seed that violates most." * spread
         yield Plot(f"{title} frontier", caption + notes, partial(figures.frontier_figure, shown, looks))
-    yield tables.difference_table(group, baseline)
+    yield tables.difference_table(group, baseline, tables.scores(first), "differences")
 
-    count = first.fact("n_constraints")
+    count, is_current = first.fact("n_constraints"), all(sample.runs["kinds"].notna().all() for sample in group)
+    if is_current:
+        yield tables.rounds_table(group)
+        yield tables.difference_table(group, baseline, tables.other_scores(group), "rounds differences")
+        yield tables.limit_table(group)
+    else:
+        yield "An earlier version stored these runs without prices, worst rounds or rounds violated; sweep again."
     caption = f"Mean {tables.violation(first)} by constraint. Colours are scaled; any numbers are in its own units."
     caption += tables.selection(min(count, figures.MOST_CONSTRAINTS), count)
     yield Plot(f"{title} constraints", caption + notes, partial(figures.heat_map, shown))
     yield tables.constraint_table(group)
+    if is_current and count > 1:
+        yield from (tables.constraint_table(group, score) for score in words.ROUNDS)
 
     if bounded := [each for each in group if any(map(each.against_bound, words.BOUNDED))]:
         shown, notes = _drawn(bounded)

@@ -1,19 +1,21 @@
 """The tables of a report, and the words that must go with them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from mccoco_gym.bench.display import words
-from mccoco_gym.bench.display.numbers import interval_text, number_text
-from mccoco_gym.bench.display.tables import Table
-from mccoco_gym.bench.report.samples import SIZES, Sample, Series, pairs
+from mccoco_gym.bench.display import limits, words
+from mccoco_gym.bench.display.numbers import interval_text, number_text, share_text
+from mccoco_gym.bench.display.tables import Table, one_line
+from mccoco_gym.bench.report.samples import SIZES, Sample, Series, mean_of, metric_names, pairs
 from mccoco_gym.checks import Array, Integers
 
 MOST_PAIRED = 6
 """With more agents than this, each is compared with the first alone."""
 _MOST_COLUMNS = 8
 _MOST_COORDINATES = 10
+_LESS_OR_MORE = {"max_violation": ("a smaller", "a larger"), "max_violated_share": ("fewer", "more")}
 
 
 def title(sample: Sample, env: str | None = None) -> str:
@@ -29,6 +31,12 @@ def scores(sample: Sample, with_ccv: bool = False) -> dict[str, str]:
     dynamic = {} if np.isnan(sample.values("dynamic_regret")).all() else {"dynamic_regret": "dynamic regret"}
     ccv = {"max_ccv": "max CCV"} if with_ccv and violation(sample) != "CCV" else {}
     return {"regret": "regret", **dynamic, "max_excess": f"max {violation(sample)}", **ccv}
+
+
+def other_scores(group: list[Sample]) -> dict[str, str]:
+    """The names of the scores of single rounds, and of the user's metrics."""
+    rounds = {"max_violation": words.ROUNDS["worst_violation"], "max_violated_share": words.ROUNDS["violated_share"]}
+    return rounds | {name: name for sample in group for name in metric_names(sample.runs)}
 
 
 def notes(group: Sequence[Sample]) -> str:
@@ -66,53 +74,109 @@ def score_table(group: list[Sample], absent: list[Sample]) -> Table:
         caption += " Mean over the seeds (95% interval), and the worst seed."
     if not all(sample.varies for sample in group):
         caption += " Any: the seed does not change the run, so it has no interval."
-    if np.ptp(first.values("g_scale"), axis=1).any():
-        caption += " The constraints have different scales, and a max is taken in their own units."
-    return Table(f"{title(first)} scores", caption + notes(group + absent), rows)
+    return Table(f"{title(first)} scores", caption + _units(first) + notes(group + absent), rows)
 
 
-def difference_table(group: list[Sample], baseline: str | None) -> Table:
-    first, rows, names = group[0], [], scores(group[0])
+def _units(sample: Sample) -> str:
+    differ = np.ptp(sample.values("g_scale"), axis=1).any()
+    return " The constraints have different scales, and a max is taken in their own units." if differ else ""
+
+
+def _text(score: str, estimate: Sequence[float]) -> str:
+    """An estimate with its interval, and a share in per cent."""
+    if score != "max_violated_share":
+        return interval_text(estimate)
+    value, low, high = map(share_text, estimate[:3])
+    return value if low == "-" else f"{value} ({low} to {high})"
+
+
+def rounds_table(group: list[Sample]) -> Table:
+    """The worst round, the share of rounds violated, and the user's metrics."""
+    first, names = group[0], other_scores(group)
+    rows = [
+        {"agent": sample.marked} | {name: _text(score, sample.mean(score)) for score, name in names.items()}
+        for sample in group
+    ]
+    caption = f"{title(first)}. The largest violation in one round, and the share of rounds with a violation"
+    caption += ", each the max over the constraints." if first.fact("n_constraints") > 1 else "."
+    caption += " Mean over the seeds (95% interval)." * any(len(sample.runs) > 1 for sample in group)
+    if any("-" in row.values() for row in rows):
+        caption += " There is no mean (-) where some run lacks the value."
+    return Table(f"{title(first)} rounds", caption + _units(first) + notes(group), rows)
+
+
+def limit_table(group: list[Sample]) -> Table:
+    """Each limit's kind and price. A price is the same for every agent, so it is read off the largest sample."""
+    sample = max(group, key=lambda each: len(each.runs))
+    table = limits.limit_table(
+        f"{title(sample)} limits",
+        sample.runs.iloc[0].to_dict(),
+        sample.values("prices"),
+        sample.values("g_scale"),
+        np.max([each.scaled("excess") for each in group], axis=0),
+        lambda prices: interval_text(mean_of("prices", prices)),
+    )
+    spread = f" Mean over {len(sample.runs):,} seeds (95% interval)." * (len(sample.runs) > 1)
+    infeasible = f" {words.INFEASIBLE}" * (sample.feasible is False)
+    return replace(table, caption=f"{title(sample)}. {one_line(table.caption)}{spread}{infeasible}")
+
+
+def difference_table(group: list[Sample], baseline: str | None, names: dict[str, str], name: str) -> Table:
+    """The differences in the scores of `names`, as the table called `name`."""
+    first, rows = group[0], []
     for sample, base in pairs(group, baseline, MOST_PAIRED):
-        differences = {name: sample.minus(base, score) for score, name in names.items()}
-        varies, count = sample.varies or base.varies, differences["regret"].n
+        differences = {score: sample.minus(base, score) for score in names}
+        varies, count = sample.varies or base.varies, max(each.n for each in differences.values())
         row = {"agent": sample.marked, "minus": base.marked, "seeds": str(count) if varies else "any"}
-        row |= {name: interval_text(estimate) for name, estimate in differences.items()}
-        signs = {name: each.sign if varies else np.sign(each.value) for name, each in differences.items()}
-        clear = [f"{'less' if sign < 0 else 'more'} {name}" for name, sign in signs.items() if abs(sign) == 1]
+        row |= {names[score]: _text(score, estimate) for score, estimate in differences.items()}
+        signs = {score: each.sign if varies else np.sign(each.value) for score, each in differences.items()}
+        clear = [
+            f"{_LESS_OR_MORE.get(score, ('less', 'more'))[int(sign > 0)]} {names[score]}"
+            for score, sign in signs.items()
+            if abs(sign) == 1
+        ]
         rows.append(row | {"the agent has": ", ".join(clear) or "no clear difference"})
     caption = (
         f"{title(first)}. Mean difference on the same episodes (95% interval). A difference is clear where its "
         "interval leaves out 0; the intervals are not corrected for the number of pairs."
     )
-    return Table(f"{title(first)} differences", caption + notes(group), rows, ("minus", "the agent has"))
+    return Table(f"{title(first)} {name}", caption + notes(group), rows, ("minus", "the agent has"))
 
 
-def most_exceeded(group: list[Sample], most: int) -> tuple[Integers, Array, list[str]]:
-    """The constraints with the largest scaled excess, the (agents, those) mean excess, and their names."""
-    means = np.array([sample.values("excess").mean(axis=0) for sample in group])
-    scaled = np.max([sample.scaled_excess() for sample in group], axis=0)
+def most_exceeded(group: list[Sample], most: int, score: str = "excess") -> tuple[Integers, Array, list[str]]:
+    """The constraints with the largest scaled score, the (agents, those) mean score, and their names."""
+    means = np.array([sample.values(score).mean(axis=0) for sample in group])
+    scaled = np.fmax.reduce([sample.scaled(score) for sample in group], axis=0)
     shown = np.sort(np.argsort(-scaled, kind="stable")[:most])
     names = group[0].fact("constraint_names")
     return shown, means[:, shown], [str(names[k]) for k in shown]
 
 
-def selection(shown: int, count: int) -> str:
-    return f" The {shown} most exceeded of {count:,} constraints." if shown < count else ""
+def selection(shown: int, count: int, which: str = "most exceeded") -> str:
+    return f" The {shown} {which} of {count:,} constraints." if shown < count else ""
 
 
-def constraint_table(group: list[Sample]) -> Table:
+def constraint_table(group: list[Sample], score: str = "excess") -> Table:
+    """The mean "excess", "worst_violation" or "violated_share" of each constraint."""
     first = group[0]
-    _, means, names = most_exceeded(group, _MOST_COLUMNS)
+    _, means, names = most_exceeded(group, _MOST_COLUMNS, score)
+    text = share_text if score == "violated_share" else number_text
+    what, which = {
+        "excess": (f"{violation(first)} of each constraint, in its own units", "most exceeded"),
+        "worst_violation": (
+            "of each constraint's largest violation in one round, in its own units",
+            "worst for their scale",
+        ),
+        "violated_share": ("share of rounds in which each constraint is violated", "most often violated"),
+    }[score]
     # The heading of the first column must not be taken by a constraint.
     corner = next(heading for spaces in range(len(names) + 1) if (heading := "agent" + " " * spaces) not in names)
     rows = [
-        {corner: sample.marked} | dict(zip(names, map(number_text, mean), strict=True))
+        {corner: sample.marked} | dict(zip(names, map(text, mean), strict=True))
         for sample, mean in zip(group, means, strict=True)
     ]
-    caption = f"{title(first)}. Mean {violation(first)} of each constraint, in its own units."
-    caption += selection(len(names), first.fact("n_constraints"))
-    return Table(f"{title(first)} constraints", caption + notes(group), rows)
+    caption = f"{title(first)}. Mean {what}." + selection(len(names), first.fact("n_constraints"), which)
+    return Table(f"{title(first)} {words.ROUNDS.get(score, 'constraints')}", caption + notes(group), rows)
 
 
 def largest_coordinates(sample: Sample) -> dict[str, float]:

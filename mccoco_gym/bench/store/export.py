@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mccoco_gym.bench.display.numbers import json_value
 from mccoco_gym.bench.store.folder import load_results
 from mccoco_gym.files import atomic, refuse_existing
 
@@ -28,7 +29,7 @@ def export_csv(folder: str | os.PathLike[str], path: str | os.PathLike[str], *, 
         raise ValueError(f"path must be a .csv file in a folder that exists, not {path}")
     refuse_existing(path, overwrite)
     with atomic(path, overwrite) as file:
-        cells = frame.astype(object).map(_cell)
+        cells = frame.astype(object).map(_cell).rename(columns=_cell)
         cells.to_csv(file, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
 
 
@@ -39,7 +40,7 @@ def _cell(value: Any) -> Any:
     ['mc1', "'=1+1", "'007", "'Sept 2", -1.5, '']
     """
     if isinstance(value, np.ndarray):
-        return json.dumps(value.tolist(), ensure_ascii=False)
+        return json.dumps(json_value(value), ensure_ascii=False)
     if isinstance(value, str):
         return value if not value or _STAYS_TEXT.match(value) else f"'{value}"
     return "" if pd.isna(value) else value

@@ -22,6 +22,8 @@ _CURVES = [name for name in parquet.SCHEMA.names if name.startswith("curve_")]
 _LABELS = ["env", "env_label", "env_options", "env_digest", "agent", "agent_label", "options"]
 """The columns that come from the manifest."""
 _RESULTS = [*_LABELS, *(name for name in parquet.SCHEMA.names if name not in (*_LABELS, *_CURVES, "pair", "inputs"))]
+COLUMNS = frozenset([*_LABELS, *parquet.SCHEMA.names])
+"""The names that are not free for a user's metric."""
 _WITHOUT_PLAY = dict.fromkeys(["ignores_benchmark", "seed_dependent"], False) | {"rounds": 0, "message": ""}
 """Values for empty cells, so that a column's dtype does not depend on whether some run failed."""
 _LOCK_SECONDS = 2
@@ -49,6 +51,11 @@ def load_curves(folder: str | os.PathLike[str]) -> pd.DataFrame:
     return table.rename_columns([name.removeprefix("curve_") for name in table.column_names]).to_pandas()
 
 
+def lacks_metric(frame: pd.DataFrame) -> "pd.Series[bool]":
+    """Which runs finished, but have a metric that failed."""
+    return (frame["status"] == "ok") & (frame["message"].fillna("") != "")
+
+
 def results(folder: Path, wanted: Mapping[str, frozenset[int]] | None = None) -> pd.DataFrame:
     """`load_results`, of the wanted seeds of the wanted pairs."""
     table = current(folder, [*_RESULTS, "pair", "inputs"], wanted)
@@ -61,7 +68,16 @@ def results(folder: Path, wanted: Mapping[str, frozenset[int]] | None = None) ->
         pairs = old.groupby("pair", sort=False)
         varies = pairs[["total_loss", "total_ccv"]].transform("nunique").gt(1).any(axis=1)
         frame.loc[old.index, "seed_dependent"] = pairs["seed_dependent"].transform("any") | varies
-    return frame.drop(columns=["pair", "inputs"])
+    return pd.concat([frame.drop(columns=["pair", "inputs", "metric_values"]), _metric_columns(table)], axis=1)
+
+
+def _metric_columns(table: pa.Table) -> pd.DataFrame:
+    """A column for each of the user's metrics, with NaN in the rows that lack it."""
+    rows = pc.list_parent_indices(table["metrics"].combine_chunks()).to_numpy()
+    places, names = pd.factorize(pc.list_flatten(table["metrics"]).to_numpy())
+    values = np.full((len(table), len(names)), np.nan)
+    values[rows, places] = pc.list_flatten(table["metric_values"]).to_numpy()
+    return pd.DataFrame(values, columns=list(names))
 
 
 def current(folder: Path, columns: list[str], wanted: Mapping[str, frozenset[int]] | None = None) -> pa.Table:
@@ -126,9 +142,9 @@ class Writer:
             self.stale |= set(table["pair"].filter(pc.is_in(table["inputs"], pa.array(spoilt))).unique().to_pylist())
 
     def finished(self) -> dict[str, list[int]]:
-        """The seeds of each pair that need no more play. A failed run is tried again."""
-        table = _fresh(parquet.read(self.folder, ["pair", "seed", "status", "inputs"]), self._inputs)
-        played = table.filter(pc.not_equal(table["status"], "failed"))
+        """The seeds of each pair that need no more play. A run that failed, or whose metric did, is tried again."""
+        table = _fresh(parquet.read(self.folder, ["pair", "seed", "status", "message", "inputs"]), self._inputs)
+        played = table.filter(pc.or_(pc.equal(table["status"], "skipped"), pc.is_null(table["message"])))
         seeds = played.group_by("pair", use_threads=False).aggregate([("seed", "list")]).to_pydict()
         return dict(zip(seeds["pair"], seeds["seed_list"], strict=True))
 

@@ -26,6 +26,7 @@ class Setting(NamedTuple):
         code: The digest of the class's definition, this package and the libraries' versions.
         files: The digest of each file that an option names, by its path. A manifest also lists it by its path
             from the results folder, which stays the same when a project is copied or moved with that folder.
+        metrics: The digest of each metric that is taken of an agent's runs, by its name. The key covers them too.
     """
 
     key: str
@@ -34,6 +35,7 @@ class Setting(NamedTuple):
     options: str
     code: str
     files: dict[str, str]
+    metrics: dict[str, str]
 
     @property
     def digest(self) -> str:
@@ -81,7 +83,7 @@ def read(folder: Path) -> tuple[list[Pair], dict[str, Inputs]]:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] in READABLE:
-            settings = [Setting(**setting) for setting in stored["settings"]]
+            settings = [Setting(**{"metrics": {}} | setting) for setting in stored["settings"]]
             inputs = {token: Inputs(**record) for token, record in stored.get("inputs", {}).items()}
             return [Pair(settings[env], settings[agent]) for env, agent in stored["pairs"]], inputs
     except (ValueError, LookupError, TypeError) as error:
@@ -101,8 +103,8 @@ def text(pairs: list[Pair], inputs: dict[str, Inputs]) -> str:
 def updated(stored: list[Pair], planned: Iterable[Pair], folder: Path) -> list[Pair]:
     """The planned pairs, after those stored ones that they neither repeat nor show to be stale.
 
-    A stored setting is stale once its id has other code, a file of its has other content, or its label has
-    gone to another setting (for an agent: on the same env).
+    A stored setting is stale once its id has other code, a file of its has other content, a metric of its has
+    another definition, or its label has gone to another setting (for an agent: on the same env).
     """
     stored, fresh = _located(stored, folder), {pair.key: pair for pair in _located(planned, folder)}
     replaced = _replaced(stored, fresh.values(), folder)
@@ -111,9 +113,11 @@ def updated(stored: list[Pair], planned: Iterable[Pair], folder: Path) -> list[P
     agent_labels = {(pair.env.key, pair.agent.label) for pair in fresh.values()}
     code = {setting.id: setting.code for pair in fresh.values() for setting in pair}
     files = {path: digest for pair in fresh.values() for setting in pair for path, digest in setting.files.items()}
+    metrics = {name: digest for pair in fresh.values() for name, digest in pair.agent.metrics.items()}
 
     def outdated(setting: Setting) -> bool:
         changed = any(files.get(path, digest) != digest for path, digest in setting.files.items())
+        changed |= any(metrics.get(name, digest) != digest for name, digest in setting.metrics.items())
         return changed or replaced(setting) or code.get(setting.id, setting.code) != setting.code
 
     kept = {}

@@ -18,18 +18,23 @@ _COLUMNS = [
     ("env env_label env_options agent agent_label options", pa.string()),
     ("seed", pa.int64()),
     ("status message", pa.string()),
-    ("regret dynamic_regret max_ccv total_ccv max_excess total_loss", pa.float64()),
+    ("regret dynamic_regret max_ccv total_ccv max_excess max_violation max_violated_share total_loss", pa.float64()),
     ("feasible", pa.bool_()),
-    ("ccv excess comparator", _NUMBERS),
+    ("ccv excess worst_violation violated_share prices comparator", _NUMBERS),
     ("regret_bound", pa.float64()),
     ("ccv_bound", _NUMBERS),
     ("dynamic_regret_bound", pa.float64()),
     ("ignores_benchmark seed_dependent", pa.bool_()),
     ("benchmark", pa.string()),
+    ("kinds", pa.list_(pa.string())),
+    ("windows", pa.list_(pa.int64())),
+    ("budgets", _NUMBERS),
     ("horizon rounds n_constraints dim", pa.int64()),
     ("f_scale", pa.float64()),
     ("g_scale", _NUMBERS),
     ("constraint_names action_names", pa.list_(pa.string())),
+    ("metrics", pa.list_(pa.string())),
+    ("metric_values", _NUMBERS),
     ("diagnostics", pa.string()),
     ("seconds", pa.float64()),
     ("finished", pa.timestamp("us", "UTC")),
@@ -50,14 +55,16 @@ def paths(folder: Path) -> list[Path]:
 def write(path: Path, tables: Iterator[pa.Table]) -> None:
     """One file, with a row group for each table."""
     options = {"compression": "zstd", "write_statistics": False, "write_page_checksum": True}
-    options["use_dictionary"] = ["constraint_names.list.element", "action_names.list.element", "versions", "message"]
+    repeated = ("constraint_names", "action_names", "kinds", "windows", "budgets")
+    options["use_dictionary"] = [*(f"{name}.list.element" for name in repeated), "versions", "message"]
     with atomic(path) as file, pq.ParquetWriter(file, SCHEMA, **options) as writer:
         for table in tables:
             writer.write_table(table)
 
 
 def groups(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
-    """The row groups of a file. `inputs` is null in the rows of format 1, and only in those."""
+    """The row groups of a file. A column that it lacks is null, as `inputs` is in format 1 and only there."""
+    columns = columns or SCHEMA.names
     with path.open("rb") as file:
         try:
             stored = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
@@ -66,9 +73,9 @@ def groups(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
                 raise ValueError(f"its format is {version!r}, not {FORMAT}")
             for i in range(stored.num_row_groups):
                 group = stored.read_row_group(i, columns, use_threads=False)
-                if version == b"1":
-                    group = group.append_column("inputs", pa.nulls(len(group), pa.string()))
-                yield group.select(columns or SCHEMA.names)
+                for field in map(SCHEMA.field, set(columns) - set(group.column_names)):
+                    group = group.append_column(field, pa.nulls(len(group), field.type))
+                yield group.select(columns)
         except (ValueError, OSError) as error:
             raise ValueError(f"cannot read {path}: {error}. Remove it, and the sweep plays its runs again") from None
 

@@ -17,6 +17,8 @@ import gymnasium as gym
 import numpy as np
 
 from mccoco_gym import checks
+from mccoco_gym.bench import metrics as user_metrics
+from mccoco_gym.bench.metrics import Metric
 from mccoco_gym.bench.store import digests
 from mccoco_gym.bench.store.inputs import Inputs, of_folders
 from mccoco_gym.bench.store.manifest import Pair, Setting
@@ -73,8 +75,8 @@ def plan(requests: Sequence[Request], out: Path) -> Plan:
     planner = _Planner(list(dict.fromkeys(os.path.abspath(request.envs[0].folder) for request in requests)))
     chosen = [
         (
-            [setting for entry in request.envs for setting in planner.settings("env", entry)],
-            [setting for entry in request.agents for setting in planner.settings("agent", entry)],
+            [setting for entry in request.envs for setting in planner.settings("env", entry, {})],
+            [setting for entry in request.agents for setting in planner.settings("agent", entry, request.metrics)],
             request.seeds,
         )
         for request in requests
@@ -92,9 +94,10 @@ def plan(requests: Sequence[Request], out: Path) -> Plan:
             pair = Pair(envs[key], labelled[agent.key])
             pairs[pair.key] = pair
             seeds[pair.key] = seeds[pair.key] | wanted if pair.key in seeds else wanted
-    custom = {each.key: each for pair in pairs.values() for each in pair if not planner.recipes[each.key].built_in}
+    settings = (each for pair in pairs.values() for each in pair)
+    custom = {each.key: each for each in settings if each.metrics or not planner.recipes[each.key].built_in}
     named = set.intersection(*(set(each.files) for each in custom.values())) if custom else set()
-    ids = sorted({each.id for each in custom.values()})
+    ids = sorted({each.id for each in custom.values()} | {f"metric {name}" for name in planner.metrics})
     inputs = Inputs(ids, planner.folders, of_folders(sorted(planner.named_folders), str(out)))
     return Plan(pairs, seeds, Builder(planner.payload(), planner.modules), set(custom), inputs, named)
 
@@ -112,9 +115,11 @@ class _Planner:
         """The labels that the user chose."""
         self.objects: dict[int, str] = {}
         self.agents = set(list_agents())
+        self.metrics: dict[str, tuple[Metric, Metric, str]] = {}
+        """By name: a metric as it was given, as a worker gets it, and its digest."""
         self._codes: dict[tuple[str, str | type], tuple[Any, Any, str]] = {}
 
-    def settings(self, kind: str, entry: Entry) -> list[Setting]:
+    def settings(self, kind: str, entry: Entry, metrics: dict[str, Metric]) -> list[Setting]:
         """One for each point of the entry's grid."""
         id = entry.id if isinstance(entry.id, str) else f"{entry.id.__module__}:{entry.id.__qualname__}"
         if (kind, entry.id) not in self._codes:
@@ -122,19 +127,42 @@ class _Planner:
         target, cls, code = self._codes[kind, entry.id]
         checks.options(id, [*entry.options, *entry.grid], checks.option_defaults(cls))
         built_in = cls.__module__.startswith("mccoco_gym.")
+        for name, metric in metrics.items():
+            self._add_metric(name, metric)
+        sent, identities = (
+            {name: self.metrics[name][1] for name in metrics},
+            {name: self.metrics[name][2] for name in metrics},
+        )
         settings = []
         for point in entry.points():
             reading = _Reading(self, entry.folder, built_in)
             read = {name: reading.value(name, value) for name, value in point.items()}
             shown = {name: _brief(text) for name, (text, _) in read.items()}
             options = json.dumps(shown, sort_keys=True, ensure_ascii=False)
-            key = digests.of_text(kind, id, options, code, sorted(reading.digests))
+            key = digests.of_text(kind, id, options, code, sorted(reading.digests), sorted(identities.items()))
             label = _label(entry.name or id, {name: shown[name] for name in (entry.grid if entry.name else shown)})
             if entry.name:
                 self.names.add(label)
-            self.recipes[key] = Recipe(target, {name: value for name, (_, value) in read.items()}, reading.built_in)
-            settings.append(Setting(key, id, label, options, code, reading.files))
+            values = {name: value for name, (_, value) in read.items()}
+            self.recipes[key] = Recipe(target, values, reading.built_in, sent)
+            settings.append(Setting(key, id, label, options, code, reading.files, identities))
         return settings
+
+    def _add_metric(self, name: str, metric: Metric) -> None:
+        """A name stands for one function in a whole sweep, since it is one column."""
+        if name in self.metrics and self.metrics[name][0] == metric:
+            return
+        module = metric.partition(":")[0] if isinstance(metric, str) else "__main__"
+        if module == "__main__":
+            sent: Metric = user_metrics.load(metric)
+            identity = pickling.digest(sent)
+        else:
+            self._check_unique(module.partition(".")[0])
+            with self.modules.active():
+                sent, identity = metric, pickling.digest(user_metrics.load(metric))
+        digest = digests.of_text(identity, digests.of_file(self.modules.files.get(module, "")))
+        if self.metrics.setdefault(name, (metric, sent, digest))[2] != digest:
+            raise ValueError(f"two different metrics are named {name!r}; give each a name of its own")
 
     def _code(self, kind: str, id: str | type) -> tuple[Any, Any, str]:
         """What a worker builds an entry from, its class, and the digest of its definition and all that is installed."""
@@ -162,8 +190,7 @@ class _Planner:
         file = self.modules.files.get(module, "")
         return target, cls, digests.of_text(identity, digests.of_file(file), self.installed)
 
-    def _claim(self, package: str) -> None:
-        """Count the package that defines an entry by its files, even where it is installed."""
+    def _check_unique(self, package: str) -> None:
         beside = [
             os.path.join(folder, file)
             for folder in self.folders
@@ -171,6 +198,10 @@ class _Planner:
         ]
         if len(beside := [path for path in beside if os.path.isfile(path)]) > 1:
             raise ValueError(f"two modules are named {package}: {beside[0]} and {beside[1]}; rename one")
+
+    def _claim(self, package: str) -> None:
+        """Count the package that defines an entry by its files, even where it is installed."""
+        self._check_unique(package)
         known = getattr(sys.modules[package], "__spec__", None) if package in sys.modules else find_spec(package)
         if known and known.origin and package != "mccoco_gym" and not self.modules.reads.counts(known.origin):
             self.modules.reads.packages += (os.path.join(known.origin.removesuffix("__init__.py"), ""),)
@@ -188,6 +219,8 @@ class _Planner:
         owners: dict[str, Setting] = {}
         for setting in found.values():
             if (first := owners.setdefault(setting.label, setting)) is not setting:
+                if first.metrics != setting.metrics:
+                    raise ValueError(f"{setting.label!r} plays one env with two sets of metrics; give both the same")
                 raise ValueError(
                     f"{setting.label!r} would label both {first.id} with {first.options:.200} and {setting.id} with "
                     f"{setting.options:.200}; give each a name of its own"

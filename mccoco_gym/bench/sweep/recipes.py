@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from mccoco_gym.bench.metrics import Metric
 from mccoco_gym.bench.store import digests
 from mccoco_gym.bench.store.reads import Reads
 from mccoco_gym.bench.sweep.installed import Installed
@@ -35,6 +36,7 @@ class Recipe(NamedTuple):
     target: Any
     options: dict[str, Any]
     built_in: bool
+    metrics: dict[str, Metric]
 
 
 class Payload(NamedTuple):
@@ -97,7 +99,7 @@ class Builder:
         if key in self._env:
             return self._env[key]
         self._env.clear()
-        target, options, built_in = self._recipes[key]
+        target, options, built_in, _ = self._recipes[key]
         make: Any = make_env if isinstance(target, str) else gym.make if isinstance(target, EnvSpec) else operator.call
         with self.modules.reads.noting(not built_in):
             env: gym.Env[Any, Any] = make(target, **self._opened(options))
@@ -108,11 +110,15 @@ class Builder:
 
     def agent(self, key: str, problem: Problem) -> Agent:
         """A new agent, so that no run depends on those before it."""
-        target, options, built_in = self._recipes[key]
+        target, options, built_in, _ = self._recipes[key]
         cls: Any = agent_class(target) if isinstance(target, str) else target
         with self.modules.reads.noting(not built_in):
             agent: Agent = cls(problem, **copy.deepcopy(self._opened(options)))
         return agent
+
+    def metrics(self, key: str) -> dict[str, Metric]:
+        """Those to take of an agent's runs."""
+        return self._recipes[key].metrics
 
     def check_files(self) -> None:
         """Refuse a file that is no longer the one in the runs' identity."""

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import joblib
 import pandas as pd
 
 from mccoco_gym import checks
+from mccoco_gym.bench.metrics import Metric
 from mccoco_gym.bench.store import folder as store
 from mccoco_gym.bench.sweep import spec as sweep_file
 from mccoco_gym.bench.sweep.dispatch import dispatch, most_tasks
@@ -34,6 +35,7 @@ def sweep(
     spec: Spec | Sequence[Spec],
     out: str | os.PathLike[str],
     *,
+    metrics: Mapping[str, Metric] | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: bool | Callable[[int], object] = True,
@@ -46,6 +48,7 @@ def sweep(
     Args:
         spec: The path of a TOML file, a dict of the same shape, or a list of those.
         out: The results folder, as `load_results` reads it.
+        metrics: Your own scores by name, each a function of a run that gives a number, beside any in `spec`.
         jobs: Local processes; 1 plays in this one, and -1 starts one for each core.
         scheduler: The address of a Dask scheduler, whose workers play in place of local processes.
         progress: Whether to show progress, or a function to call with the number of runs just done.
@@ -64,10 +67,16 @@ def sweep(
     2  mc1(beta=0.9)     0     ok
     3  mc1(beta=0.9)     1     ok
     """
-    swept = fill(spec, Path(out), jobs, scheduler, progress)
+    swept = fill(spec, Path(out), jobs, scheduler, progress, metrics=metrics)
     frame = store.results(Path(out), swept.plan.seeds)
     if failed := int((frame["status"] == "failed").sum()):
         warnings.warn(f"{failed:,} of {len(frame):,} runs failed; the column `message` says why", stacklevel=2)
+    if len(messages := frame["message"][store.lacks_metric(frame)]):
+        first = messages.iloc[0].splitlines()[-1]
+        warnings.warn(
+            f"{len(messages):,} of {len(frame):,} runs lack a metric, and the column `message` says why: {first}",
+            stacklevel=2,
+        )
     return frame
 
 
@@ -78,10 +87,11 @@ def fill(
     scheduler: str | None,
     progress: bool | Callable[[int], object],
     known_threads: set[str] | None = None,
+    metrics: Mapping[str, Metric] | None = None,
 ) -> Swept:
     """`sweep` without loading the rows. `known_threads` is from `workers.prepare_to_fork`."""
     jobs = _jobs(jobs, scheduler)
-    planned = plan(sweep_file.read(spec), out)
+    planned = plan(sweep_file.read(spec, metrics), out)
     with store.writing(out, planned.pairs) as writer:
         writer.check(planned.inputs, planned.builder.modules.path)
         backlogs = _backlogs(planned, writer.finished())
@@ -110,7 +120,8 @@ def _play(planned: Plan, backlogs: list[Task], workers: Workers, writer: store.W
     writer.adopt()
     if writer.stale:
         reporter.say(
-            f"Code, data, libraries or options changed: the old rows of {len(writer.stale):,} pair(s) are left out."
+            f"Code, data, libraries, options or metrics changed: "
+            f"the old rows of {len(writer.stale):,} pair(s) are left out."
         )
     for rows in dispatch(backlogs, workers, planned.note):
         for row in rows:

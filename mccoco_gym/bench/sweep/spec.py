@@ -6,13 +6,16 @@ import os
 import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from mccoco_gym import checks
+from mccoco_gym.bench import metrics as user_metrics
+from mccoco_gym.bench.metrics import Metric
+from mccoco_gym.bench.store.folder import COLUMNS
 
 MAX_RUNS = 10**6
 MAX_PAIRS = 10**5
@@ -49,16 +52,21 @@ class Request:
     envs: list[Entry]
     agents: list[Entry]
     seeds: frozenset[int]
+    metrics: dict[str, Metric]
 
 
-def read(spec: Spec | Sequence[Spec]) -> list[Request]:
-    """The requests in a TOML file, a dict of the same shape, or a list of those.
+def read(spec: Spec | Sequence[Spec], metrics: Mapping[str, Metric] | None = None) -> list[Request]:
+    """The requests in a TOML file, a dict of the same shape, or a list of those. `metrics` are added to each.
 
     >>> [request] = read({"seeds": 2, "envs": ["MCCOCO-Decoy-v0"], "agents": [{"id": "mc1", "grid": {"c": [1, 2]}}]})
     >>> request.seeds, request.agents[0].points()
     (frozenset({0, 1}), [{'c': 1}, {'c': 2}])
     """
     requests = [_request(each) for each in (spec if isinstance(spec, list | tuple) and spec else [spec])]
+    shared = user_metrics.read(metrics, COLUMNS)
+    if twice := [name for each in requests for name in each.metrics if name in shared]:
+        raise ValueError(f"the metric {twice[0]!r} is in both spec and metrics; keep one")
+    requests = [replace(each, metrics=each.metrics | shared) for each in requests]
     sizes = [(sum(map(len, each.envs)) * sum(map(len, each.agents)), len(each.seeds)) for each in requests]
     pairs, runs = sum(count for count, _ in sizes), sum(count * seeds for count, seeds in sizes)
     if pairs > MAX_PAIRS or runs > MAX_RUNS:
@@ -85,14 +93,15 @@ def _request(spec: Any) -> Request:
 
 def _checked(spec: Mapping[str, Any], folder: Path) -> Request:
     for key in spec:
-        checks.choice("sweep key", key, ["seeds", "envs", "agents"])
+        checks.choice("sweep key", key, ["seeds", "envs", "agents", "metrics"])
     groups = []
     for kind in ("envs", "agents"):
         entries = spec.get(kind)
         if not isinstance(entries, list | tuple) or not entries:
             raise ValueError(f"{kind} must list one or more entries, each a [[{kind}]] table, not {entries!r:.80}")
         groups.append([_entry(f"{kind}[{i}]", entry, folder) for i, entry in enumerate(entries)])
-    return Request(groups[0], groups[1], _seeds(spec.get("seeds", DEFAULT_SEEDS)))
+    seeds, metrics = _seeds(spec.get("seeds", DEFAULT_SEEDS)), user_metrics.read(spec.get("metrics"), COLUMNS)
+    return Request(groups[0], groups[1], seeds, metrics)
 
 
 def _seeds(seeds: Any) -> frozenset[int]:
@@ -111,7 +120,8 @@ def _entry(where: str, entry: Any, folder: Path) -> Entry:
         try:
             checks.choice(f"key of {where}", key, ["id", "name", "options", "grid"])
         except ValueError as error:
-            advice = "`seeds` goes above the first table" if key == "seeds" else "An option goes in options = {...}"
+            is_top = key in ("seeds", "metrics")
+            advice = f"`{key}` goes above the first table" if is_top else "An option goes in options = {...}"
             raise ValueError(f"{error}. {advice}") from None
     id, name = table.get("id"), table.get("name")
     if not isinstance(id, str | type):

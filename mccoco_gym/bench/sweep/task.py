@@ -14,11 +14,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import mccoco_gym
+from mccoco_gym.bench.display.limits import limit_facts
+from mccoco_gym.bench.metrics import Measures, run_measured
 from mccoco_gym.bench.store.reads import Seen
 from mccoco_gym.bench.sweep.recipes import Builder
 from mccoco_gym.checks import UnfitError
 from mccoco_gym.play.agent import Agent
-from mccoco_gym.play.runner import run_many, seed_matters
+from mccoco_gym.play.runner import seed_matters
 from mccoco_gym.scoring.result import Result
 
 Row: TypeAlias = dict[str, Any]
@@ -29,9 +31,9 @@ _LONGEST_MESSAGE = 8000
 _SMALL_DIAGNOSTIC = 128
 """A diagnostic is stored if it is a number or a list of at most this many more numbers than constraints."""
 _SCORES = """regret dynamic_regret max_ccv total_ccv max_excess total_loss feasible ccv excess comparator rounds seconds
-f_scale g_scale"""
+f_scale g_scale worst_violation violated_share prices"""
 _CURVES = "rounds regret dynamic_regret max_ccv max_excess"
-_FACTS = "benchmark horizon n_constraints dim constraint_names action_names"
+_FACTS = "horizon n_constraints dim action_names"
 
 
 class Task(NamedTuple):
@@ -71,7 +73,8 @@ def _episode(builder: Builder, env_key: str, seed: int, keys: list[str]) -> list
     try:
         env = builder.env(env_key)
         base: Any = env.unwrapped
-        facts = {name: getattr(base.problem, name) for name in _FACTS.split()} | {"seed_dependent": True}
+        facts = {name: getattr(base.problem, name) for name in _FACTS.split()} | limit_facts(base.problem)
+        facts |= {"benchmark": base.problem.benchmark_name, "seed_dependent": True}
         if env is base or len(keys) == 1:
             rows: dict[str, Row] = {}
             agents = {}
@@ -84,8 +87,9 @@ def _episode(builder: Builder, env_key: str, seed: int, keys: list[str]) -> list
                     rows[key] = {"status": "skipped", "message": _storable(str(error))}
                 except Exception as error:
                     rows[key] = _failure(error)
-            for (key, agent), outcome in zip(agents.items(), run_many(env, [*agents.values()], seed), strict=True):
-                rows[key] = _row(agent, outcome) | {"seed_dependent": seed_matters(env, agent)}
+            outcomes = run_measured(env, [*agents.values()], seed, [*map(builder.metrics, agents)])
+            for (key, agent), (outcome, measures) in zip(agents.items(), outcomes, strict=True):
+                rows[key] = _row(agent, outcome, measures) | {"seed_dependent": seed_matters(env, agent)}
             return [facts | rows[key] for key in keys]
     except (Exception, SystemExit) as error:
         if len(keys) == 1:
@@ -94,12 +98,16 @@ def _episode(builder: Builder, env_key: str, seed: int, keys: list[str]) -> list
     return [row for key in keys for row in _episode(builder, env_key, seed, [key])]
 
 
-def _row(agent: Agent, outcome: Result | Exception) -> Row:
+def _row(agent: Agent, outcome: Result | Exception, measures: Measures) -> Row:
     if isinstance(outcome, Exception):
         return _failure(outcome)
     count = agent.problem.n_constraints
     bounds = {} if outcome.feasible is False else agent.bounds()
     row = {name: getattr(outcome, name) for name in _SCORES.split()}
+    row |= {"max_violation": outcome.worst_violation.max(), "max_violated_share": outcome.violated_share.max()}
+    row |= {"metrics": [*measures.values], "metric_values": [*measures.values.values()]}
+    if measures.errors:
+        row["message"] = _storable("\n".join(measures.errors.values()))
     row |= {f"curve_{name}": np.array(getattr(outcome.curves, name)) for name in _CURVES.split()}
     row |= {f"{name}_bound": float(bounds[name]) for name in ("regret", "dynamic_regret") if name in bounds}
     if "ccv" in bounds:
