@@ -15,7 +15,7 @@ def not_experts(problem: Problem) -> str | None:
     """The refusal of an agent that plays only linear functions on the simplex."""
     if problem.is_experts:
         return None
-    return f"needs Linear f and g on a Simplex, not {problem.f} and {problem.g} on {problem.domain}"
+    return f"needs Linear f and g on a Simplex without bounds, not {problem.f} and {problem.g} on {problem.domain}"
 
 
 def no_pace(problem: Problem) -> str | None:

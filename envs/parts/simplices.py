@@ -7,9 +7,8 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game.domains import (
-    Domain,
-    Rows,
+from mccoco_gym.game.domains import Domain, Rows
+from mccoco_gym.game.domains.simplex import (
     project_on_simplex,
     sample_simplex,
     span_of_simplex,

@@ -160,8 +160,12 @@ class Problem:
 
     @property
     def is_experts(self) -> bool:
-        """Whether costs and constraints are linear on the simplex."""
-        return isinstance(self.domain, Simplex) and isinstance(self.f, Linear) and isinstance(self.g, Linear)
+        """Whether costs and constraints are linear on the whole simplex, without bounds."""
+        return self._on_whole_simplex and isinstance(self.f, Linear) and isinstance(self.g, Linear)
+
+    @property
+    def _on_whole_simplex(self) -> bool:
+        return isinstance(self.domain, Simplex) and not self.domain.is_bounded
 
     @cached_property
     def benchmark_name(self) -> str:
@@ -200,7 +204,7 @@ class Problem:
     @cached_property
     def game(self) -> Game:
         """This problem as compiled code sees it."""
-        experts, dim = isinstance(self.domain, Simplex), self.dim
+        experts, dim = self._on_whole_simplex, self.dim
         f = Functions.of(self.f, dim, np.array([self.f_scale]), self.f_range, experts)
         g = Functions.of(self.g, dim, self.g_scale, self.g_range, experts)
         return Game(self.domain.geometry, f, g, self.domain.centre)

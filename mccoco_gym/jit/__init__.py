@@ -5,13 +5,15 @@
 - `@Kernel` functions: the entries from Python, compiled for each combination of argument types.
 
 This package's own code runs without Numba's reference counting, which makes rounds 3 to 7 times faster. It
-therefore cannot allocate arrays, and its scratch space is a field of a record. A user's code may allocate,
-and has its types, shapes and indices checked, as has everything that it calls.
+therefore cannot allocate arrays, and its scratch space is a field of a record, or comes from `allocate`.
+A user's code may allocate, and has its types, shapes and indices checked, as has everything that it calls.
 """
 
+from mccoco_gym.jit.internals import allocate as allocate
 from mccoco_gym.jit.internals import call as call
 from mccoco_gym.jit.internals import expect_input as expect_input
 from mccoco_gym.jit.internals import expect_output as expect_output
+from mccoco_gym.jit.internals import free as free
 from mccoco_gym.jit.internals import hash32 as hash32
 from mccoco_gym.jit.internals import member as member
 from mccoco_gym.jit.internals import view as view

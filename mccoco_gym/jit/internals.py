@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import caching, codegen, compiler, errors, event
+from numba.core import caching, cgutils, codegen, compiler, errors, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.ir import Assign, Expr
 from numba.core.registry import cpu_target
@@ -207,13 +207,43 @@ def call(address: int, arguments: tuple[Any, ...]) -> float:
 
 def _generate_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     sizes = [builder.extract_value(args[1], i) for i in range(signature.return_type.ndim)]
-    return _array(context, builder, signature.return_type, args[0], sizes)
+    kind, data = signature.args[0], args[0]
+    if isinstance(kind, types.Array):
+        data = context.make_array(kind)(context, builder, data).data
+    return _array(context, builder, signature.return_type, data, sizes)
 
 
 @_primitive(lambda data, shape: types.Array(types.float64, len(shape), "C"), _generate_view)
 def view(data: Any, shape: tuple[int, ...]) -> Any:
-    """The array of a given shape at a bare pointer. `numba.carray` needs reference counting."""
+    """The array of a given shape at a bare pointer or a vector's start. `numba.carray` needs reference counting."""
     return data[: np.prod(shape)].reshape(shape)
+
+
+def _call_c(builder: Any, name: str, result: Any, argument: Any) -> Any:
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [argument.type]), name)
+    return builder.call(function, [argument])
+
+
+def _generate_allocate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = _call_c(builder, "malloc", cgutils.voidptr_t, builder.mul(args[0], args[0].type(8)))
+    return _array(context, builder, signature.return_type, builder.bitcast(data, ir.DoubleType().as_pointer()), [*args])
+
+
+@_primitive(lambda count: types.Array(types.float64, 1, "C") if count == types.intp else None, _generate_allocate)
+def allocate(count: int) -> Any:
+    """Scratch space for one call, where no record can hold it. It starts unset, and the caller must `free` it."""
+    return np.empty(count)
+
+
+def _generate_free(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    _call_c(builder, "free", ir.VoidType(), builder.bitcast(data, cgutils.voidptr_t))
+    return context.get_dummy_value()
+
+
+@_primitive(lambda array: types.void, _generate_free)
+def free(array: Any) -> None:
+    """Give back what `allocate` returned."""
 
 
 def _expectation(writes: bool) -> Callable[[Any, tuple[int, ...], str], None]:

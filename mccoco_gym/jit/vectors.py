@@ -28,6 +28,16 @@ def total(x: Array) -> float:
     return result
 
 
+@compiled
+def is_finite(x: Array) -> bool:
+    """Whether no entry is NaN or infinite."""
+    if not math.isfinite(total(x)):
+        for i in range(len(x)):
+            if not math.isfinite(x[i]):
+                return False
+    return True
+
+
 @reordered
 def squared_distance(x: Array, y: Array) -> float:
     """Over the length of `x`; `y` may be longer."""

@@ -14,7 +14,9 @@ from mccoco_gym.live import migrations
 from mccoco_gym.play import agent_file
 from mccoco_gym.play.agent import Agent, make_agent
 
-_HOMES = dict.fromkeys(("Simplex", "Ball", "Box", "Linear", "Affine", "Quadratic", "SquaredHinge"), "mccoco_gym") | {
+_HOMES = dict.fromkeys(
+    ("Simplex", "Ball", "Box", "Polytope", "Linear", "Affine", "Quadratic", "SquaredHinge"), "mccoco_gym"
+) | {
     **dict.fromkeys(("AbsoluteError", "SquaredError"), "mccoco_gym"),
     "Simplices": "mccoco_gym.envs.parts.simplices",
     "Delay": "mccoco_gym.envs.parts.delay",
