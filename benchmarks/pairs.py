@@ -22,6 +22,7 @@ import mccoco_gym as mc
 from benchmarks import plain_auto
 from benchmarks.core import step_loop
 from mccoco_gym import checks, rl
+from mccoco_gym.comparator import Solution
 from mccoco_gym.play import env_registry
 from tests.reference import plain, plain_baselines
 
@@ -132,7 +133,7 @@ def measure(size: str) -> None:
             for interface, taken_seconds in ours.items():
                 ratios.setdefault(interface, {})[f"{agent} on {name}"] = theirs * env.horizon / taken_seconds
         if size == "default":
-            comparators[name] = seconds(lambda scored=scored: mc.comparator.solve(scored.episode(0)))
+            comparators[name] = seconds(lambda scored=scored: Solution(scored.episode(0)).comparator)
             continue
         seeds = 3 if env.seed_dependent else 1
         for interface, taken_seconds in whole_programs(id, options, list(plains), seeds).items():

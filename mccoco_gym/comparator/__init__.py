@@ -1,19 +1,21 @@
-"""The best fixed point in hindsight.
+"""What hindsight knows of an episode: the best fixed point, the prices of its limits, and the best sequence.
 
-`cuts` reads the episode in passes and gives lower models of its functions. `relaxation` minimises over
+`oracles` read the episode in passes and give lower models of its functions. `relaxation` minimises over
 those models, which bounds the optimum from below. `search` stops only at a point that was checked on
 every round and meets that bound. Memory does not grow with the horizon.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mccoco_gym.checks import Array
+from mccoco_gym.comparator import clean_experts
+from mccoco_gym.comparator.reader import Passes, Reader
 from mccoco_gym.game.episode import Episode
-from mccoco_gym.game.functions import Game
-from mccoco_gym.jit import Kernel
-from mccoco_gym.jit.vectors import add
+from mccoco_gym.game.problem import Problem
 
 
 class Comparator(NamedTuple):
@@ -23,33 +25,50 @@ class Comparator(NamedTuple):
     feasible: bool
 
 
-def solve(episode: Episode) -> Comparator:
-    """The cheapest point that meets the benchmark, else the cheapest of those with the least excess."""
-    expert = best_clean_expert(episode)
-    if expert is not None:
-        return Comparator(expert, True)
-    from mccoco_gym.comparator.search import best_point
+class Solution:
+    """Each answer is found when it is first asked for. The solvers are slow to import, so they load then too.
 
-    return Comparator(*best_point(episode))
+    Args:
+        closed_form: Gives the best feasible point of a seed, or None where it must be solved for.
+    """
 
+    def __init__(self, episode: Episode, closed_form: Callable[[int], Array | None] | None = None) -> None:
+        self.episode, self._closed_form, self._passes = episode, closed_form, Passes(episode)
+        self._focused: Problem | None = None
 
-@Kernel
-def _add_experts(game: Game, costs: Array, violations: Array, f: Array, g: Array) -> None:
-    for t in range(len(f)):
-        add(costs, 1.0, f[t])
-        for k in range(g.shape[1]):
-            add(violations, 1.0, g[t, k])
+    @cached_property
+    def comparator(self) -> Comparator:
+        """The cheapest point that meets the benchmark, else the cheapest of those with the least excess."""
+        point, feasible = self._closed_form(self.episode.seed) if self._closed_form else None, True
+        if point is None and clean_experts.applies(self.episode.hindsight):
+            point = clean_experts.best(self.episode)
+        if point is None:
+            from mccoco_gym.comparator.search import best_point
 
+            point, feasible, reader = best_point(self._reader())
+            self._focused = reader.problem
+        point.flags.writeable = False
+        return Comparator(point, feasible)
 
-def best_clean_expert(episode: Episode) -> Array | None:
-    """The one case with no solver: under non-negative pointwise constraints, the cheapest expert who
-    never violates. None where the problem is of another kind, or no expert qualifies."""
-    problem = episode.hindsight
-    if not (problem.is_experts and problem.nonnegative and problem.benchmark == "pointwise"):
-        return None
-    costs, violations = np.zeros((2, problem.dim))
-    for block in episode.blocks(keep=True):
-        problem.call(_add_experts, costs, violations, block.f, block.g)
-        if violations.all():
-            return None
-    return np.asarray(np.arange(problem.dim) == np.where(violations == 0, costs, np.inf).argmin(), float)
+    @cached_property
+    def prices(self) -> Array:
+        """The rate at which the comparator's total cost falls as each budget grows; NaN where it is not feasible."""
+        point, feasible = self.comparator
+        if not feasible:
+            return np.full(self.episode.problem.n_constraints, np.nan)
+        if clean_experts.applies(self.episode.hindsight):
+            return clean_experts.prices(self.episode, point)
+        from mccoco_gym.comparator.prices import prices
+
+        return prices(self._reader(), point)
+
+    def _reader(self) -> Reader:
+        return Reader(self._passes, self._focused or self.episode.hindsight)
+
+    def release(self) -> None:
+        """Free the rounds that were kept."""
+        self.episode.release()
+        self._passes = Passes(self.episode)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_passes": Passes(self.episode), "_focused": None}

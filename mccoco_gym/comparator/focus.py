@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.comparator.cuts import Cost, Reader
+from mccoco_gym.comparator import oracles
+from mccoco_gym.comparator.reader import Reader
 from mccoco_gym.game.domains import Ball, Box, Domain, Geometry, Rows
 from mccoco_gym.game.functions import Functions
+from mccoco_gym.game.limits import WHOLE_EPISODE
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.vectors import dot, fill
@@ -28,7 +30,9 @@ class Patch(Box):
 
     def __init__(self, whole: Domain, centre: Array, reach: Array) -> None:
         super().__init__(np.maximum(centre - reach, whole.low), np.minimum(centre + reach, whole.high))
-        self.whole, self._groups = whole, whole.equalities().A
+        self.whole, (A, b) = whole, whole.equalities()
+        self._groups = A[(b == 1) & np.isin(A, (0, 1)).all(axis=1)].astype(bool)
+        """Coordinates that sum to 1."""
         vars(self)["centre"] = centre
 
     def equalities(self) -> Rows:
@@ -40,10 +44,11 @@ class Patch(Box):
     def project(self, x: Any) -> Array:
         """A near point, which keeps zeros exact: rounding would matter on a steep coordinate."""
         above = super().project(x) - self.low
-        for group in self._groups.astype(bool):
+        for group in self._groups:
             source = above if above[group].any() else self.centre - self.low
-            above[group] = source[group] * (1 - self.low[group].sum()) / source[group].sum()
-        return self.low + above
+            above[group] = source[group] * (1 - self.low[group].sum()) / (source[group].sum() or 1.0)
+        near = self.low + above
+        return near if self.whole.contains(near) else self.whole.project(near)
 
     def holds_back(self, x: Array) -> bool:
         """Whether `x` touches a face that the whole domain lacks, so that it proves nothing."""
@@ -61,7 +66,8 @@ def focused(reader: Reader, x: Array, feasible: bool) -> list[Problem]:
     if sizes.min() >= STEP and (STEP * slopes[0] <= sizes[0]).all():
         return []
     factors = np.where(sizes < STEP, np.minimum(STEP, sizes / STEP**3), 1.0)
-    rescaled = problem.replace(f_scale=problem.f_scale * factors[0], g_scale=problem.g_scale * factors[1:])
+    power = problem.g.ridge.power if problem.g.ridge else 1
+    rescaled = problem.replace(f_scale=problem.f_scale * factors[0], g_scale=problem.g_scale * factors[1:] ** power)
     for point in (x, domain.low, domain.high):
         slopes = np.maximum(slopes, _survey(reader, domain.project(point))[1])
     steep = (STEP * slopes > sizes[:, None]).any(axis=0)
@@ -69,8 +75,8 @@ def focused(reader: Reader, x: Array, feasible: bool) -> list[Problem]:
     fallback = [rescaled.replace(domain=whole)] if factors.min() < 1 else []
     if not steep.any() or (isinstance(whole, Ball) and np.linalg.norm(abs(x) + reach) >= whole.radius):
         return [rescaled, *fallback] if fallback and domain is not whole else fallback
-    narrow = Reader(reader.episode, problem.replace(domain=(patch := Patch(whole, x, reach))))
-    variation = abs(Cost(narrow).cuts(narrow.inside(np.ones(len(x)))).slopes).sum()
+    narrow = Reader(reader.passes, problem.replace(domain=(patch := Patch(whole, x, reach))))
+    variation = abs(oracles.cost(narrow).cuts(narrow.inside(np.ones(len(x)))).slopes).sum()
     f_scale = problem.f_scale * min(max(variation, sizes[0], STEP**2), 1)
     return [rescaled.replace(domain=patch, f_scale=f_scale), *fallback]
 
@@ -83,13 +89,13 @@ def _add_sizes(
     steepest: Array,
     rounds: Array,
     stride: int,
-    clip: bool,
+    clip: Any,
     x: Array,
     scratch: Array,
 ) -> None:
     """`logs` is (m, 2): the sum of the logarithms of the sizes that are not 0, and their number.
 
-    It reads every `stride`-th round, and every round in which a function with few sizes is not 0. With `clip`, it
+    It reads every `stride`-th round, and every round in which a function with few sizes is not 0. With `clip[k]`, it
     leaves out a round that no point can violate: such a round's size, as of a "no limit" number, means nothing.
     """
     values, gradient, low, high = scratch[0, : len(logs)], scratch[1, : len(x)], scratch[2, :1], scratch[3, :1]
@@ -100,7 +106,7 @@ def _add_sizes(
             if sampled or (logs[k, 1] < _FEW and values[k] != 0):
                 fill(gradient, 0.0)
                 functions.add_gradient(gradient, 1.0, rounds[t], x, k)
-                if clip and values[k] <= 0:
+                if clip[k] and values[k] <= 0:
                     domain.span(low, high, scratch[1:2])
                     if values[k] + high[0] - dot(x, gradient) <= _ROUNDING * abs(values[k]):
                         continue
@@ -121,11 +127,13 @@ def _survey(reader: Reader, x: Array, stride: int = 1) -> tuple[Array, Array]:
     """
     problem, game, count = reader.problem, reader.problem.game, 1 + reader.problem.n_constraints
     logs, slopes, scratch = np.zeros((count, 2)), np.zeros((count, len(x))), np.zeros((4, count + len(x)))
-    domain, clip = reader.episode.problem.game.domain, problem.benchmark != "average"
-    add_f, add_g = (_add_sizes.bind(each, domain, logs, logs, logs[None], 1, clip, x, scratch) for each in game[1:3])
-    for block in reader.blocks():
-        add_f(game.f, domain, logs[:1], slopes[:1], block.f[:, None], 1, False, x, scratch)
-        add_g(game.g, domain, logs[1:], slopes[1:], block.g, stride, clip, x, scratch)
+    is_clipped = (problem.limits["window"] < WHOLE_EPISODE) & (not (problem.g.ridge and problem.g.ridge.two_sided))
+    domain, clip = reader.episode.problem.game.domain, np.append(False, is_clipped)
+    of_g = oracles.affine_part(problem, "g") if problem.g.ridge else game.g  # A square near 0 has no telling size.
+    for name, functions, rows, step in (("f", game.f, slice(1), 1), ("g", of_g, slice(1, None), stride)):
+        add = _add_sizes.bind(functions, domain, logs, logs, logs[None], 1, clip, x, scratch)
+        for _, rounds in reader.passes.of(name):
+            add(functions, domain, logs[rows], slopes[rows], rounds, step, clip[rows], x, scratch)
     slopes *= problem.domain.high - problem.domain.low
     gentlest = np.where(slopes > 0, slopes, 1.0).min(axis=1)
     return np.where(logs[:, 1] > 0, np.exp(logs[:, 0] / np.maximum(logs[:, 1], 1)), gentlest), slopes

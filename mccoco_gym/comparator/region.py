@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from mccoco_gym.checks import Array
 from mccoco_gym.game.domains import Ball, Domain, Rows
 
@@ -16,6 +18,12 @@ class Region(NamedTuple):
     inequalities: Rows
     round: bool
     """Whether `|u| <= 1` as well."""
+
+    def levelled(self, slopes: Array) -> Array:
+        """Rows of slopes less the part that all points of the domain share, which would drown their differences."""
+        for row in self.equalities.A:
+            slopes = slopes - np.outer(np.median(slopes[:, row != 0] / row[row != 0], axis=1), row)
+        return slopes
 
     @staticmethod
     def of(domain: Domain) -> "Region":

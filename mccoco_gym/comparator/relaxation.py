@@ -5,22 +5,18 @@ The variables are `u`, then `level` (above every cut of the objective), then `sq
 linear programs, to an exact vertex; Clarabel takes those with a ball or a curvature.
 """
 
+import contextlib
 from typing import Any
 
-import highspy
 import numpy as np
 
-from mccoco_gym.checks import Array, Integers
-from mccoco_gym.comparator.cuts import Cuts
+from mccoco_gym.checks import Array
+from mccoco_gym.comparator.cuts import Cuts, Kinks
+from mccoco_gym.comparator.highs import LinearProgram, Sparse
 from mccoco_gym.comparator.region import Region
 
-_INFINITY, _ERROR = highspy.kHighsInf, highspy.HighsStatus.kError
 _LARGEST = 1e12
 """A row with a larger entry is scaled down to this. HiGHS refuses one of 1e15."""
-
-
-class ComparatorError(ValueError):
-    """The comparator could not be certified, so no regret is reported."""
 
 
 class Relaxation:
@@ -32,9 +28,9 @@ class Relaxation:
         self._weights = region.stretch / self._longest
         self._curved = region.round
         self._objective: tuple[Array, float, float] | None = None
-        self._rows: list[tuple[Any, Any, Any, Any]] = []
+        self._rows: list[tuple[Sparse, Array]] = [(Sparse.of(region.inequalities.A), region.inequalities.b)]
         self._n_columns, self._sent = self.dim + 2, 0
-        self._highs: Any = None
+        self._linear: LinearProgram | None = None
 
     def _expand(self, cuts: Cuts) -> tuple[Array, Array, Array]:
         """Each cut as `constant + slope @ u + curve * square`."""
@@ -52,23 +48,17 @@ class Relaxation:
         """Require `cut <= level`, or `cut <= 0`. `extra` adds one coefficient at some (rows, columns)."""
         constants, slopes, curves = self._expand(cuts)
         dense = np.column_stack([slopes, np.full(len(curves), -float(below_level)), curves])
-        rows, columns = np.nonzero(dense)
-        values = dense[rows, columns]
-        if extra is not None:
-            rows, columns = np.concatenate([rows, extra[0]]), np.concatenate([columns, extra[1]])
-            values = np.concatenate([values, np.full(len(extra[0]), extra[2])])
-            order = np.argsort(rows, kind="stable")
-            rows, columns, values = rows[order], columns[order], values[order]
+        rows, columns, values = Sparse.of(dense).plus(*extra) if extra else Sparse.of(dense)
         if len(constants):
             sizes = np.maximum(abs(dense).max(axis=1) / _LARGEST, 1.0)
-            self._rows.append((rows, columns, values / sizes[rows], -constants / sizes))
+            self._rows.append((Sparse(rows, columns, values / sizes[rows]), -constants / sizes))
 
-    def add_kinks(self, rest: Cuts, owners: Integers, rows: Cuts, below_level: bool) -> None:
-        """As `add`, for the functions `rest[k] + sum of max(row, 0)` over the rows that k owns."""
-        parts = self._n_columns + np.arange(len(owners))
-        self._n_columns += len(owners)
-        self.add(rows, False, (np.arange(len(owners)), parts, -1.0))
-        self.add(rest, below_level, (owners, parts, 1.0))
+    def add_kinks(self, kinks: Kinks, below_level: bool) -> None:
+        """As `add`, for functions with kinks."""
+        parts = self._n_columns + np.arange(len(kinks.owners))
+        self._n_columns += len(parts)
+        self.add(kinks.rows, False, (np.arange(len(parts)), parts, -1.0))
+        self.add(kinks.rest, below_level, (kinks.owners, parts, 1.0))
 
     def solve(self) -> tuple[Array, float] | None:
         """The minimiser and the minimum; None where the solver finds no point."""
@@ -86,42 +76,23 @@ class Relaxation:
         return costs
 
     def _solve_linear(self) -> tuple[Array, float] | None:
-        if self._highs is None:
-            self._highs = self._new_highs()
-        highs = self._highs
-        added = self._n_columns - highs.getNumCol()
-        highs.addVars(added, np.zeros(added), np.full(added, _INFINITY))
-        for rows, columns, values, bounds in self._rows[self._sent :]:
-            starts = np.searchsorted(rows, np.arange(len(bounds)))
-            lows = np.full(len(bounds), -_INFINITY)
-            if highs.addRows(len(bounds), lows, bounds, len(values), starts, columns, values) == _ERROR:
-                raise ComparatorError(
-                    "HiGHS refused this episode's numbers; pass score_regret=False to skip the comparator"
-                )
+        if self._linear is None:
+            self._linear, (A, b) = LinearProgram(), self.region.equalities
+            low, high = (
+                np.append(np.full(self.dim, end), [level, 0])
+                for end, level in ((self.region.floor, -np.inf), (1, np.inf))
+            )
+            self._linear.add_columns(self._costs()[: self.dim + 2], low, high)
+            self._linear.add_rows(b, b, Sparse.of(A))
+        self._linear.add_columns(np.zeros(self._n_columns - self._linear.n_columns), 0, np.inf)
+        for entries, bounds in self._rows[self._sent :]:
+            self._linear.add_rows(-np.inf, bounds, entries)
         self._sent = len(self._rows)
-        highs.run()
-        if highs.getModelStatus() not in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kInfeasible):
-            self._curved = True
-            return self._solve_conic()
-        if highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
-            return None
-        return np.array(highs.getSolution().col_value), highs.getObjectiveValue()
-
-    def _new_highs(self) -> Any:
-        highs, size = highspy.Highs(), self.dim + 2
-        highs.silent()
-        tolerances = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-        for name, value in (tolerances | {"small_matrix_value": 1e-12, "presolve": "off"}).items():
-            highs.setOptionValue(name, value)
-        low = np.append(np.full(self.dim, self.region.floor), [-_INFINITY, 0])
-        highs.addVars(size, low, np.append(np.ones(self.dim), [_INFINITY, 0]))
-        highs.changeColsCost(size, np.arange(size), self._costs()[:size])
-        equal, below = self.region.equalities, self.region.inequalities
-        lows = np.append(equal.b, np.full(len(below.b), -_INFINITY))
-        for row, least, most in zip([*equal.A, *below.A], lows, [*equal.b, *below.b], strict=True):
-            [columns] = row.nonzero()
-            highs.addRow(least, most, len(columns), columns, row[columns])
-        return highs
+        with contextlib.suppress(ArithmeticError):
+            found = self._linear.solve()
+            return found and found[:2]
+        self._curved = True
+        return self._solve_conic()
 
     def _solve_conic(self) -> tuple[Array, float] | None:
         import clarabel
@@ -129,17 +100,17 @@ class Relaxation:
 
         dim, size, region = self.dim, self._n_columns, self.region
         u, parts = np.arange(dim), np.arange(dim + 2, size)
-        equalities, inequalities = ((*A.nonzero(), A[A.nonzero()], b) for A, b in region[3:5])
 
         def picks(columns: Any, factors: Any, bound: float) -> tuple[Any, Any, Any, Any]:
             count = len(columns)
             return np.arange(count), columns, np.full(count, factors), np.full(count, bound)
 
         # Each entry (rows, columns, values, b) puts b - A @ variables in a cone.
-        equal = [equalities] + [picks([dim], 1.0, 0)] * bool(self._objective)
+        equal = [(*Sparse.of(region.equalities.A), region.equalities.b)] + [picks([dim], 1.0, 0)] * bool(
+            self._objective
+        )
         above = [
-            *self._rows,
-            inequalities,
+            *((*entries, bounds) for entries, bounds in self._rows),
             picks(parts, -1.0, 0),
             picks([dim + 1], 1.0, 1 if region.round else dim + 1),
         ]

@@ -6,10 +6,13 @@ import math
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.comparator.cuts import Cost, Cuts, EveryRound, Excess, Oracle, Reader
+from mccoco_gym.comparator import oracles
+from mccoco_gym.comparator.cuts import Cuts, Oracle
 from mccoco_gym.comparator.focus import Patch, focused
-from mccoco_gym.comparator.relaxation import ComparatorError, Relaxation
-from mccoco_gym.game.episode import Episode
+from mccoco_gym.comparator.highs import ComparatorError
+from mccoco_gym.comparator.oracles import EveryWindow, Total
+from mccoco_gym.comparator.reader import Reader
+from mccoco_gym.comparator.relaxation import Relaxation
 
 AIM = 1e-9
 """The violation, and the gap to the lower bound, that a search aims for, in scaled units."""
@@ -19,22 +22,22 @@ _LAST_GAP = 1e-6
 """The gap that it accepts where the solvers can go no further."""
 _LOOKS = 6
 _MAX_PASSES, _MAX_LOOK_PASSES = 3000, 100
-_MAX_POLISHED_DIM = 1000
+_MAX_POLISHED_DIM, _MAX_SHARPENED_DIM = 1000, 100
 _MAX_KINK_NUMBERS = 10**6
 
 
-def best_point(episode: Episode) -> tuple[Array, bool]:
-    """The comparator, and whether it meets the benchmark."""
-    reader = Reader(episode, episode.hindsight)
+def best_point(reader: Reader) -> tuple[Array, bool, Reader]:
+    """The comparator, whether it meets the benchmark, and the reader whose scales suit its neighbourhood."""
+    episode = reader.episode
     x, feasible = _solve(reader)
     for _ in range(_LOOKS if episode.hindsight.domain.diameter else 0):
         if (found := _look(reader, x, feasible)) is None:
             break  # The last answer keeps its certificate.
         reader, finer, still_feasible = found
         if feasible and not still_feasible and np.ptp(np.log(reader.problem.g_scale / episode.hindsight.g_scale)) > 1:
-            return x, False  # `finer` has the least excess under other ratios of the scales.
+            return x, False, reader  # `finer` has the least excess under other ratios of the scales.
         x, feasible = finer, feasible and still_feasible
-    return x, feasible
+    return x, feasible, reader
 
 
 def _look(reader: Reader, x: Array, feasible: bool) -> tuple[Reader, Array, bool] | None:
@@ -42,7 +45,7 @@ def _look(reader: Reader, x: Array, feasible: bool) -> tuple[Reader, Array, bool
     found = None
     for problem in focused(reader, x, feasible):
         with contextlib.suppress(ComparatorError):
-            finer, still_feasible = _solve(narrow := Reader(reader.episode, problem))
+            finer, still_feasible = _solve(narrow := Reader(reader.passes, problem))
             if not (isinstance(problem.domain, Patch) and problem.domain.holds_back(finer)):
                 found = narrow, finer, still_feasible
                 if still_feasible or not feasible:  # Else try the whole domain: a patch may lack the feasible points.
@@ -54,26 +57,28 @@ def _solve(reader: Reader) -> tuple[Array, bool]:
     limits = _limits(reader)
     if reader.problem.domain.diameter == 0:
         u = least = reader.centre
-    elif (found := _Search(reader, Cost(reader), limits).run()) is not None:
+    elif (found := Search(reader, oracles.cost(reader), limits).run()) is not None:
         return reader.problem.domain.project(reader.x(found)), True
     else:
         u, least = _cheapest_of_least_excess(reader)
-    feasible = any(all(each.cuts(at).values.max() <= TOLERANCE for each in limits) for at in (u, least))
+    feasible = any(all(each.cuts(at).values.max(initial=0) <= TOLERANCE for each in limits) for at in (u, least))
     return reader.problem.domain.project(reader.x(u)), feasible
 
 
 def _cheapest_of_least_excess(reader: Reader) -> tuple[Array, Array]:
     """That point, and the first point of least excess that was found."""
-    least, problem = _Search(reader, Excess(reader), []).run(), reader.problem
-    curved = reader.region.round or not problem.g.is_quadratic or problem.g.curvature(problem.dim) >= 0
+    least = Search(reader, oracles.excess(reader), []).run()
+    curved = not (oracles.excess(reader).is_flat and reader.episode.problem.domain.is_polyhedral)
     if least is not None:
-        excess = Excess(reader).cuts(least)
+        excess = oracles.excess(reader).cuts(least)
         allowance = max(excess.values.max(), 0.0)
         if allowance > TOLERANCE and excess.curvatures[excess.values > allowance * (1 - 1e-6)].all():
             return least, least  # A strongly convex excess is least at one point.
         # These points form a set with no interior, which a solver may take for an empty one.
         for margin in (0.0, 0.1 * AIM, AIM, TOLERANCE, 10 * TOLERANCE):
-            u = _Search(reader, Cost(reader), [Excess(reader, allowance + margin * max(allowance, 1))], least).run()
+            u = Search(
+                reader, oracles.cost(reader), [oracles.excess(reader, allowance + margin * max(allowance, 1))], least
+            ).run()
             if u is not None:
                 # Around a single point, a tolerance of 1e-8 on a curved excess frees a step of about 1e-4.
                 return least if curved and abs(u - least).max() < 1e-3 else u, least
@@ -82,20 +87,18 @@ def _cheapest_of_least_excess(reader: Reader) -> tuple[Array, Array]:
 
 def _limits(reader: Reader) -> list[Oracle]:
     """What the benchmark asks of the comparator."""
-    problem = reader.problem
-    if problem.benchmark == "average":
-        never_negative = problem.g.inner() is not problem.g
-        return [EveryRound(reader) if never_negative else Excess(reader)]
-    if problem.budgets is None or not problem.budgets.any():
-        return [EveryRound(reader)]
-    return [Excess(reader)] if problem.budgets.all() else [Excess(reader), EveryRound(reader, problem.budgets == 0)]
+    each = oracles.by_window(reader.problem, reader.episode.horizon)
+    totals: list[Oracle] = [] if each.all() else [oracles.excess(reader, which=~each)]
+    return [*totals, EveryWindow(reader, each)] if each.any() else totals
 
 
-class _Search:
+class Search:
     """Minimise the largest function of `objective`, subject to `limits <= 0`."""
 
     def __init__(self, reader: Reader, objective: Oracle, limits: list[Oracle], start: Array | None = None) -> None:
         self.reader, self.objective, self.limits = reader, objective, limits
+        self.is_cost = not isinstance(objective, Total) or objective.name == "f"
+        self.boundary = oracles.boundary(reader)
         self.relaxation = Relaxation(reader.region)
         self.anchor = reader.centre if start is None else start
         self.best = {AIM: (math.inf, self.anchor), TOLERANCE: (math.inf, self.anchor)}
@@ -103,21 +106,20 @@ class _Search:
         self.model: Cuts | None = None
         """The objective itself, where it is one quadratic."""
         self.latest: Cuts | None = None
-        if objective.exact and isinstance(objective, Cost):
+        if objective.exact and self.is_cost:
             cut = objective.cuts(self.anchor)
-            for row in reader.region.equalities.A:  # What all points cost alike would drown their differences.
-                cut.slopes[0] -= row * np.median(cut.slopes[0, row != 0] / row[row != 0])
+            cut = cut._replace(slopes=reader.region.levelled(cut.slopes))
             size = abs(cut.slopes).max() + cut.curvatures[0] * reader.region.stretch.max() ** 2
             self.model = cut.scaled(1 / (size or 1.0), cut.values)
             self.relaxation.set_objective(self.model)
         self.probe(self.anchor)
 
-    def probe(self, u: Array) -> float:
-        """Read the episode at `u`, keep the cuts and perhaps the point. Returns its violation."""
+    def probe(self, u: Array) -> tuple[float, float]:
+        """Read the episode at `u`, keep the cuts and perhaps the point. Returns its violation and cost."""
         violation = 0.0
         for limit in self.limits:
             cuts = limit.cuts(u)
-            violation = max(violation, cuts.values.max())
+            violation = cuts.values.max(initial=violation)
             self.relaxation.add(_most_useful(cuts, 0.0), False)
         if self.model is None:
             cuts = self.objective.cuts(u)
@@ -125,18 +127,23 @@ class _Search:
             self.relaxation.add(_most_useful(cuts, cost), True)
             self.check_convexity(cuts)
         else:
-            step = u - self.model.at
-            stretched = self.reader.region.stretch * step
-            cost = self.model.slopes[0] @ step + self.model.curvatures[0] / 2 * (stretched @ stretched)
+            cost = self.model.moved(u, self.reader.region.stretch).values[0]
         for allowed, (cheapest, _) in self.best.items():
             if violation <= allowed and cost < cheapest:
                 self.best[allowed] = cost, u
-        return violation
+        return violation, cost
+
+    def inside(self, u: Array) -> Array:
+        """The nearest point of the domain. Where only projections describe it, `u` is cut off."""
+        for boundary in self.boundary:
+            self.relaxation.add(_most_useful(boundary.cuts(u), 0.0), False)
+        return self.reader.inside(u)
 
     def run(self) -> Array | None:
         """The minimiser; None where the solver finds no point, or no new one."""
-        next_polish: float = math.inf if all(each.exact for each in (self.objective, *self.limits)) else 12
-        if self.model is None and isinstance(self.objective, Cost):
+        is_exact = all(each.exact for each in (self.objective, *self.limits, *self.boundary))
+        next_polish: float = math.inf if is_exact else 12
+        if self.model is None and self.is_cost:
             next_polish = 0
         polishes, stalls, previous, bound = 0, 0, None, -math.inf
         first_look = self.reader.problem is self.reader.episode.hindsight
@@ -145,18 +152,18 @@ class _Search:
             solved = self.relaxation.solve()
             if solved is None or stalls > 10:
                 cost, point = self.best[TOLERANCE]
-                return point if cost - bound <= _LAST_GAP else None
-            u, bound = self.reader.inside(solved[0]), max(bound, solved[1])
-            stalled = previous is not None and abs(u - previous).max() < 1e-10
-            stalls = stalls + 1 if stalled else 0
-            self.probe(previous := u)
+                return self.sharpened(point, cost) if cost - bound <= _LAST_GAP else None
+            u, bound = self.inside(solved[0]), max(bound, solved[1])
+            stalled = previous is not None and abs(solved[0] - previous).max() < 1e-10
+            previous, stalls = solved[0], stalls + 1 if stalled else 0
+            self.probe(u)
             if polishes:
                 # Cuts that surround a good point raise the bound faster than those at far vertices.
-                self.probe(self.anchor + (1e-4, 1e-2, 0.3)[passes % 3] * (u - self.anchor))
+                self.probe(self.inside(self.anchor + (1e-4, 1e-2, 0.3)[passes % 3] * (solved[0] - self.anchor)))
             for allowed in (AIM, TOLERANCE) if stalled or polishes or passes > 30 else (AIM,):
                 cost, point = self.best[allowed]
                 if cost - bound <= allowed + 1e-13 * abs(bound):
-                    return point
+                    return self.sharpened(point, cost)
             if passes >= next_polish or (stalled and not polishes):
                 self.polish(u, polishes)
                 polishes, next_polish = polishes + 1, 2 * passes + 8
@@ -167,22 +174,41 @@ class _Search:
 
     def polish(self, fallback: Array, earlier: int) -> None:
         """Move the anchor near the optimum, and refine the model around it."""
-        from mccoco_gym.comparator.polish import polish
+        from mccoco_gym.comparator.polish import polish, tracking
 
         cost, point = self.best[TOLERANCE]
         self.anchor = point if math.isfinite(cost) else fallback
-        dim, by_round = len(self.anchor), [each for each in self.limits if isinstance(each, EveryRound)]
+        dim, by_window = len(self.anchor), [each for each in self.limits if isinstance(each, EveryWindow)]
         for _ in range(30 if dim <= _MAX_POLISHED_DIM else 0):
-            self.anchor = polish(self.reader, self.objective, self.limits, self.anchor, 50 + 3 * dim)
-            known = [each.n_tracked for each in by_round]
-            if self.probe(self.anchor) <= AIM or known == [each.n_tracked for each in by_round]:
+            objective, *limits = map(tracking, (self.objective, *self.limits, *self.boundary))
+            self.anchor = polish(self.reader, objective, limits, self.anchor, 1e-13)
+            known = [each.n_tracked for each in by_window]
+            if self.probe(self.anchor)[0] <= AIM or known == [each.n_tracked for each in by_window]:
                 break
-        for each in by_round:
+        for each in by_window:
             self.relaxation.add(_most_useful(each.tracked(self.anchor), 0.0), False)
         count = max(min((10 * dim + 200) << earlier, _MAX_KINK_NUMBERS // dim), 1)
         for oracle in (self.objective, *self.limits):
-            if isinstance(oracle, Excess) and oracle.kinked.any():
-                self.relaxation.add_kinks(*oracle.near_kinks(self.anchor, count), oracle is self.objective)
+            if isinstance(oracle, Total) and oracle.kinked.any():
+                self.relaxation.add_kinks(oracle.near_kinks(self.anchor, count), oracle is self.objective)
+
+    def sharpened(self, u: Array, cost: float) -> Array:
+        """On a curved problem, a cost within 1e-9 leaves the point 1e-4 off. Prices and least excesses need more."""
+        everything, dim = (self.objective, *self.limits), len(u)
+        is_flat = self.reader.episode.problem.domain.is_polyhedral and all(each.is_flat for each in everything)
+        if is_flat or dim > _MAX_SHARPENED_DIM:
+            return u
+        from mccoco_gym.comparator.polish import frozen, polish, tracking
+
+        objective, *limits = (
+            frozen(each.near_kinks(u, dim + 10), self.reader.region.stretch)
+            if isinstance(each, Total) and each.is_quadratic
+            else tracking(each)
+            for each in (*everything, *self.boundary)
+        )
+        finer = polish(self.reader, objective, limits, u, 1e-16)
+        violation, finer_cost = self.probe(finer)
+        return finer if violation <= AIM and finer_cost <= cost + 10 * TOLERANCE else u
 
     def check_convexity(self, cuts: Cuts) -> None:
         """A lower bound from cuts is worth nothing if a function dips below one of them."""
@@ -190,7 +216,7 @@ class _Search:
             if first is not None and second is not None:
                 tangents = first.values + first.slopes @ (second.at - first.at)
                 if (second.values < tangents - 1e-6 * (1 + abs(tangents))).any():
-                    name = "f" if isinstance(self.objective, Cost) else "g"
+                    name = "f" if self.is_cost else "g"
                     raise ComparatorError(
                         f"{name} lies below its own tangents: it is not convex, or its gradient is wrong"
                     )

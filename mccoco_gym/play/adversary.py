@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.comparator import Comparator, solve
+from mccoco_gym.comparator import Comparator, Solution
 from mccoco_gym.game.episode import Episode
 from mccoco_gym.game.labels import Seen, by_label
 from mccoco_gym.game.problem import Problem
@@ -89,10 +89,9 @@ class Adversary(gym.Env[Observation, Array]):
         self.observation_space: Any = spaces.observation_space(problem, param_limits)
         self.episode_seed: int | None = None
         self._spec: EnvSpec | None = None
-        self._known_episodes: dict[int, Episode] = {}
-        self._comparators: dict[int, Comparator] = {}
+        self._solutions: dict[int, Solution] = {}
         self._episode: Episode | None = None
-        self._kept_episode: Episode | None = None
+        self._latest_solution: Solution | None = None
         self._t = self._row = self._stop = 0
         self._action_shape = (problem.dim,)
         self._label_order: Seen = {}
@@ -131,40 +130,32 @@ class Adversary(gym.Env[Observation, Array]):
         return None
 
     def episode(self, seed: int) -> Episode:
-        """The rounds of a seed. What is known of recent ones is remembered, and the blocks of the latest."""
+        """The rounds of a seed."""
+        return self.solution(seed).episode
+
+    def solution(self, seed: int) -> Solution:
+        """What hindsight knows of an episode. That of recent ones is remembered, and the blocks of the latest."""
         seed = seed if self.seed_dependent else 0
         with self._turn_lock:
-            if seed not in self._known_episodes:
-                if len(self._known_episodes) >= _REMEMBERED_EPISODES:
-                    oldest = next(iter(self._known_episodes))
-                    del self._known_episodes[oldest]
-                    self._comparators.pop(oldest, None)
-                self._known_episodes[seed] = Episode(
-                    self, seed, self._verifies_draws, not self._known_episodes, self.hindsight_scales
-                )
-            if self._kept_episode and self._kept_episode.seed != seed:
-                self._kept_episode.release()
-            self._kept_episode = self._known_episodes[seed]
-            return self._kept_episode
+            if seed not in self._solutions:
+                if len(self._solutions) >= _REMEMBERED_EPISODES:
+                    del self._solutions[next(iter(self._solutions))]
+                episode = Episode(self, seed, self._verifies_draws, not self._solutions, self.hindsight_scales)
+                self._solutions[seed] = Solution(episode, self._closed_form)
+            if self._latest_solution and self._latest_solution.episode.seed != seed:
+                self._latest_solution.release()
+            self._latest_solution = self._solutions[seed]
+            return self._latest_solution
 
     def comparator(self, seed: int) -> Comparator:
         """The point that regret is measured against, solved once per episode."""
         with self._turn_lock:
-            episode = self.episode(seed)
-            if episode.seed not in self._comparators:
-                if self._verifies_draws:  # Later draws are held to these, even where a closed form needs none.
-                    episode.block(0, keep=True)
-                found = self._closed_form(episode.seed) or solve(episode)
-                found.point.flags.writeable = False
-                self._comparators[episode.seed] = found
-            return self._comparators[episode.seed]
+            return self.solution(seed).comparator
 
-    def comparator_prices(self, seed: int) -> Array:
-        """What one more unit of each budget would save the comparator."""
-        return np.full(self.problem.n_constraints, math.nan)
-
-    def _closed_form(self, seed: int) -> Comparator | None:
+    def _closed_form(self, seed: int) -> Array | None:
         """`known_comparator`, unless a subclass has changed the rounds that it was derived for."""
+        if self._verifies_draws:  # Later draws are held to these, even where a closed form needs none.
+            self.episode(seed).block(0, keep=True)
         for owner in type(self).__mro__:
             if "known_comparator" in vars(owner):
                 break
@@ -173,7 +164,7 @@ class Adversary(gym.Env[Observation, Array]):
         known = self.known_comparator(seed)
         if known is not None and not self.problem.domain.contains(known):
             raise ValueError(f"known_comparator gave {known}, which is not a point of {self.problem.domain}")
-        return None if known is None else Comparator(np.array(known, float), True)
+        return None if known is None else np.array(known, float)
 
     def new_tally(self, seed: int) -> Tally:
         """An empty tally for one player of an episode."""

@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.utils import env_checker
 
 from mccoco_gym.checks import Array
-from mccoco_gym.comparator import solve
+from mccoco_gym.comparator import Solution
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit.draws import agent_seed
 from mccoco_gym.play.adversary import Adversary
@@ -94,7 +94,7 @@ def check_env(env: gym.Env[Any, Any], seed: int = 0) -> None:
     _check_declarations(base.episode(seed).hindsight, "g", g)
     _require(not base.problem.fixed_constraints or g == g[0], "fixed_constraints is declared, but they change")
 
-    used, solved = base.comparator(seed), solve(base.episode(seed))
+    used, solved = base.comparator(seed), Solution(base.episode(seed)).comparator
     _require(solved.feasible or not base.problem.has_feasible_point, "has_feasible_point is declared, but false")
     costs = [
         sum(base.problem.f.value(block.f, found.point).sum() for block in base.episode(seed).blocks())

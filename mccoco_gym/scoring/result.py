@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.game.problem import Problem
+from mccoco_gym.comparator import Solution
 from mccoco_gym.scoring import tally as scoring
 
 
@@ -104,14 +104,15 @@ class Result:
         return 1 + sum(score_parts(self))
 
     @staticmethod
-    def of(tally: scoring.Tally, hindsight: Problem, **rest: Any) -> "Result":
-        dynamic_regret = tally.total("dynamic_regret")
+    def of(tally: scoring.Tally, solution: Solution, **rest: Any) -> "Result":
+        dynamic_regret, hindsight = tally.total("dynamic_regret"), solution.episode.hindsight
         return Result(
             **{name: tally.total(name) for name in ("regret", "total_loss", "rounds")},
             ccv=tally.ccv.copy(),
             excess=tally.excess.copy(),
             worst_violation=tally.worst_violation(),
             violated_share=tally.violated_share(),
+            prices=solution.prices.copy() if len(tally.comparator) else np.full(len(tally.ccv), math.nan),
             comparator=tally.comparator.copy() if len(tally.comparator) else None,
             dynamic_regret=None if math.isnan(dynamic_regret) else dynamic_regret,
             f_scale=hindsight.f_scale,

@@ -11,7 +11,7 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.comparator import Comparator, solve
+from mccoco_gym.comparator import Comparator, Solution
 from mccoco_gym.game.episode import Episode
 from mccoco_gym.game.labels import Seen
 from mccoco_gym.game.problem import Problem, problem_of
@@ -130,7 +130,7 @@ class Scoreboard:
         if self._solved is None or self._solved[0] != self.rounds:
             self._log.horizon = self.rounds
             episode = Episode(self._log, 0)
-            found = solve(episode)
+            found = Solution(episode).comparator
             cost = sum(self.problem.f.value(block.f, found.point).sum() for block in episode.blocks())
             self._solved = self.rounds, found, float(cost)
         return self._solved[1:]

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import mccoco_gym as mc
-from mccoco_gym import comparator
+from mccoco_gym.comparator import clean_experts, search
+from mccoco_gym.comparator.prices import prices
+from mccoco_gym.comparator.reader import Passes, Reader
 from mccoco_gym.comparator.search import ComparatorError, best_point
 from tests.reference import convex, plain
 
@@ -62,9 +64,10 @@ def test_the_clean_expert_shortcut_equals_the_solver(seed, count):
     rng = np.random.default_rng(seed)
     g = rng.random((30, count, 8)) * (rng.random((30, count, 8)) < 0.1) * (np.arange(8) % 3 > 0)
     episode = trace(f=rng.random((30, 8)), g=g).episode(0)
-    point, feasible = best_point(episode)
+    point, feasible, reader = best_point(Reader(Passes(episode), episode.hindsight))
     assert feasible
-    np.testing.assert_allclose(comparator.best_clean_expert(episode), point, atol=1e-9)
+    np.testing.assert_allclose(clean_experts.best(episode), point, atol=1e-9)
+    np.testing.assert_allclose(clean_experts.prices(episode, point.round()), prices(reader, point), atol=1e-7)
 
 
 def test_one_small_violation_in_a_long_episode_is_infeasible():
@@ -112,11 +115,9 @@ def test_a_concave_family_is_refused():
 
 def test_it_is_solved_once_however_many_agents_play(monkeypatch):
     solves = []
-    monkeypatch.setattr(
-        "mccoco_gym.play.adversary.solve", lambda episode: solves.append(episode.seed) or comparator.solve(episode)
-    )
-    env = mc.make_env("MCCOCO-Mixture-v0", horizon=30)
-    for agent, seed in itertools.product(("mc1", "uniform"), (0, 1)):
+    monkeypatch.setattr(search, "best_point", lambda reader: solves.append(reader.episode.seed) or best_point(reader))
+    env = mc.make_env("MCCOCO-Knapsack-v0", horizon=30)
+    for agent, seed in itertools.product(("ogd", "uniform"), (0, 1)):
         mc.run(env, mc.make_agent(agent, env), seed)
     assert solves == [0, 1]
 

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import mccoco_gym as mc
+from mccoco_gym.comparator.reader import Passes, Reader
 from mccoco_gym.comparator.search import best_point
 from mccoco_gym.jit.draws import Draws
 from tests import small
@@ -28,7 +29,8 @@ def test_the_default_constraints_are_feasible_and_bind(name):
 @pytest.mark.parametrize("count", [1, 2, 60])
 def test_closed_forms_equal_the_solver(name, count):
     env = small.make(f"MCCOCO-{name}-v0", n_constraints=count)
-    (f, g), used, (solved, feasible) = small.rounds(env), env.comparator(0), best_point(env.episode(0))
+    (f, g), used = small.rounds(env), env.comparator(0)
+    solved, feasible, _ = best_point(Reader(Passes(env.episode(0)), env.episode(0).hindsight))
     assert used.feasible
     assert feasible
     assert not (g @ used.point).any()

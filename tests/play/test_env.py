@@ -108,7 +108,7 @@ def test_a_bare_reset_draws_a_seed_that_replays():
 
 
 def test_without_regret_the_keys_stay(monkeypatch):
-    monkeypatch.setattr("mccoco_gym.play.adversary.solve", None)
+    monkeypatch.setattr("mccoco_gym.comparator.Solution.comparator", None)
     env = small.make("MCCOCO-Mixture-v0", score_regret=False)
     env.reset(seed=0)
     info = env.step(env.action_space.sample())[4]

@@ -8,6 +8,7 @@ import numpy as np
 import mccoco_gym as mc
 
 FAMILIES = {"linear": mc.Linear(), "affine": mc.Affine(), "quadratic": mc.Quadratic(), "hinge": mc.SquaredHinge()}
+ERRORS = {"absolute": mc.AbsoluteError(), "squared": mc.SquaredError()}
 DOMAINS = ("simplex", "ball", "box")
 
 
