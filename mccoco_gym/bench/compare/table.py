@@ -23,8 +23,8 @@ def _row(problem: Problem, label: str, agent: Agent, runs: list[Result], uneven:
     if uneven:
         row["rounds"] = spread_text([run.rounds for run in runs])
     row["regret"] = spread_text([run.regret for run in runs])
-    if runs[0].dynamic_regret is not None:
-        row["dynamic regret"] = spread_text([run.dynamic_regret for run in runs])
+    if any(run.dynamic_regret is not None for run in runs):
+        row["dynamic regret"] = spread_text(np.array([run.dynamic_regret for run in runs], float))
     row["max CCV"] = spread_text([run.max_ccv for run in runs])
     if problem.benchmark_name != "pointwise":
         row["max excess"] = spread_text([run.max_excess for run in runs])

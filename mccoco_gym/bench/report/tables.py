@@ -13,7 +13,6 @@ from mccoco_gym.checks import Array, Integers
 
 MOST_PAIRED = 6
 """With more agents than this, each is compared with the first alone."""
-_MOST_COLUMNS = 8
 _MOST_COORDINATES = 10
 _LESS_OR_MORE = {"max_violation": ("a smaller", "a larger"), "max_violated_share": ("fewer", "more")}
 
@@ -159,7 +158,7 @@ def selection(shown: int, count: int, which: str = "most exceeded") -> str:
 def constraint_table(group: list[Sample], score: str = "excess") -> Table:
     """The mean "excess", "worst_violation" or "violated_share" of each constraint."""
     first = group[0]
-    _, means, names = most_exceeded(group, _MOST_COLUMNS, score)
+    _, means, names = most_exceeded(group, limits.MOST_LIMITS, score)
     text = share_text if score == "violated_share" else number_text
     what, which = {
         "excess": (f"{violation(first)} of each constraint, in its own units", "most exceeded"),
