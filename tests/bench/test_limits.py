@@ -94,13 +94,21 @@ def test_rows_frames_and_pages_hold_each_limit(tmp_path):
     assert shown == TABLES and "script" not in Parsed(page.read_text("utf-8")).tags
 
 
+def test_the_comparators_prices_reach_the_tables(tmp_path):
+    """The cost is 4 (1 - x), and the budget B allows 6 x <= B, so each unit of it saves 2 / 3."""
+    limits = mc.summarise_limits(sweep(spec("uniform", env=TRACE), tmp_path))
+    assert limits["price"].tolist() == pytest.approx([0, 2 / 3, 0])
+    text = str(mc.compare(mc.make_env(TRACE["id"], **OPTIONS), ["uniform"]))
+    assert f"{SCRIPT} budget 1 1 0.6667 " in " ".join(text.split())
+
+
 def test_of_many_limits_the_dearest_for_their_scale_are_shown():
     prices, scales, excess = np.zeros((1, 1000)), np.ones((1, 1000)), np.arange(1000.0)
     prices[0, [5, 6, 7]], scales[0, 6] = (3, 0.5, math.inf), 100
     facts = {"constraint_names": range(1000), "kinds": ["budget"] * 1000, "windows": [1] * 1000, "budgets": excess}
     table = limit_table("", facts, prices, scales, excess, spread_text)
     assert [int(row["limit"]) for row in table.rows] == [7, 6, 5, 999, 998, 997, 996, 995]
-    assert "8 of 1,000 limits" in table.caption and "3 have a price above 0" in table.caption
+    assert "8 of 1,000 limits" in table.caption and "Prices above 0: 3." in table.caption
 
 
 def test_a_sweep_file_gives_a_list_for_each_constraint_and_a_grid_of_lists(tmp_path):
@@ -121,14 +129,23 @@ def test_a_sweep_file_gives_a_list_for_each_constraint_and_a_grid_of_lists(tmp_p
     assert [each[0] for each in frame["excess"]] == [100, 0, 0, 0]
 
 
-def test_domains_tell_runs_apart_by_their_bounds(tmp_path):
+@pytest.mark.parametrize(
+    "domain",
+    [
+        lambda top: mc.Box(0, [1, top]),
+        lambda top: mc.Simplex(2, high=[1, top]),
+        lambda top: mc.Polytope([[0, 1]], [top], low=0, high=1),
+    ],
+)
+def test_domains_tell_runs_apart_by_their_bounds(domain, tmp_path):
     def played(*domains):
         env = {"id": TRACE["id"], "options": {"f": OPTIONS["f"], "g": G}, "grid": {"domain": list(domains)}}
         return sweep(spec("uniform", env=env, seeds=1), tmp_path)["total_loss"].tolist()
 
-    assert played(mc.Box(0, [1, 1]), mc.Box(0, [1, 2])) == [2, 4]
+    losses = [4 * domain(top).centre[1] for top in (0.2, 0.4)]
+    assert played(domain(0.2), domain(0.4)) == pytest.approx(losses) and losses[0] < losses[1]
     before = finishing_times(tmp_path)
-    assert played(mc.Box(0, [1, 2])) == [4] and finishing_times(tmp_path) == before
+    assert played(domain(0.4)) == pytest.approx(losses[1:]) and finishing_times(tmp_path) == before
 
 
 def test_a_suite_ranks_its_windowed_and_mixed_cases(tmp_path, monkeypatch):

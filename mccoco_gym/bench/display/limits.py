@@ -53,6 +53,6 @@ def limit_table(
     if np.isinf(costs).any():
         said.append("inf: the first bit of budget saves more than any fixed rate.")
     if count > MOST_LIMITS:
-        priced = "" if np.isnan(costs).all() else f"; {(costs > 0).sum():,} have a price above 0"
-        said.append(f"{MOST_LIMITS} of {count:,} limits, the dearest for their scale, then the most exceeded{priced}.")
+        priced = "" if np.isnan(costs).all() else f" Prices above 0: {(costs > 0).sum():,}."
+        said.append(f"{MOST_LIMITS} of {count:,} limits, the dearest for their scale, then the most exceeded.{priced}")
     return Table(name, "\n".join(said), rows, ["kind"])
