@@ -60,6 +60,19 @@ class _Rows:
         return rows.values - v[self.columns], slopes
 
 
+class _Progress:
+    """Stops SLSQP once its point stands still, or its line searches keep failing on kinks or on rounding."""
+
+    def __init__(self, start: Array) -> None:
+        self.path, self.n_trials, self.n_failures = [start + 1, start], 0, 0
+
+    def check(self, v: Array) -> None:
+        self.path = [*self.path[-2:], v[: len(self.path[0])].copy()]
+        self.n_failures, self.n_trials = self.n_failures + 1 if self.n_trials > 4 else 0, 0
+        if self.n_failures > 2 or np.ptp(self.path, axis=0).max() < 1e-11:
+            raise StopIteration
+
+
 def _padded(rows: Array, width: int) -> Array:
     return np.column_stack([rows, np.zeros((len(rows), width - rows.shape[1]))])
 
@@ -89,12 +102,12 @@ def polish(reader: Reader, objective: Model, limits: list[Model], start: Array, 
         values, slopes = cost.functions(v)
         return (values - base) / unit, slopes / unit
 
-    path = [start + 1, start]
+    progress = _Progress(start)
 
-    def stop_when_still(v: Array) -> None:
-        path[:] = *path[-2:], v[:dim]
-        if np.ptp(path, axis=0).max() < 1e-11:
-            raise StopIteration
+    def goal(v: Array) -> tuple[float, Array]:
+        progress.n_trials += 1
+        values, slopes = above_base(v) if is_single else (v[dim:], level[None])
+        return values[0], slopes[0]
 
     require("eq", linear(*region.equalities))
     require("ineq", linear(*region.inequalities))
@@ -112,17 +125,17 @@ def polish(reader: Reader, objective: Model, limits: list[Model], start: Array, 
         warnings.simplefilter("ignore", RuntimeWarning)
         try:
             found = minimize(
-                lambda v: tuple(part[0] for part in above_base(v)) if is_single else (v[dim], level),
+                goal,
                 variables,
                 jac=True,
                 method="SLSQP",
                 bounds=[(region.floor, 1.0)] * dim + [(None, None)] + [(0, None)] * (len(variables) - dim - 1),
                 constraints=constraints,
-                callback=stop_when_still,
+                callback=progress.check,
                 options={"maxiter": 50 + 3 * dim, "ftol": precision},
             ).x[:dim]
         except StopIteration:  # An older SciPy lets it through.
-            found = path[-1]
+            found = progress.path[-1]
         except ValueError:  # SLSQP stepped out of the domain, to where a function is not defined.
             return start
     return reader.inside(found) if np.isfinite(found).all() else start

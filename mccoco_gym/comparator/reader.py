@@ -17,8 +17,8 @@ _KEPT_COSTS = 2 * KEPT_NUMBERS
 class Passes:
     """The rounds of "f" or "g" as pairs of a first round and an (n, m, p) array.
 
-    Drawing is most of a pass. So costs that are small enough are kept apart from the constraints, and constraints
-    that are declared fixed, and prove to be, are read as one round that counts T times.
+    Drawing is most of a pass. So constraints that are declared fixed, and prove to be, are read as one round that
+    counts T times. Costs that are small are kept, if they are read often or many such constraints come with them.
     """
 
     def __init__(self, episode: Episode) -> None:
@@ -27,7 +27,9 @@ class Passes:
     @cached_property
     def _kept(self) -> dict[str, Array]:
         episode, problem = self.episode, self.episode.problem
-        is_fixed, is_small = problem.fixed_constraints, episode.horizon * problem.f_shape[0] <= _KEPT_COSTS
+        is_fixed = problem.fixed_constraints
+        is_read_often = not problem.f.is_quadratic or (is_fixed and problem.n_constraints > 20)
+        is_small = is_read_often and episode.horizon * problem.f_shape[0] <= _KEPT_COSTS
         costs, first = [], None
         for block in episode.blocks(keep=True) if is_fixed or is_small else ():
             costs += [block.f[:, None].copy()] if is_small else []
