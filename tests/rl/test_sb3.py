@@ -13,6 +13,7 @@ from mccoco_gym import rl
 from mccoco_gym.cli import app
 from mccoco_gym.envs.turncoat import Turncoat
 from mccoco_gym.rl.policy_file import TrainedPolicy
+from tests.small import limited
 
 sb3 = pytest.importorskip("stable_baselines3")
 
@@ -116,6 +117,20 @@ def test_a_users_model_plays_as_in_its_own_env(id, wrap, normalize):
     np.testing.assert_array_equal(mc.run(env, agent, 3, record_actions=True).actions, points)
     assert np.ptp(points, axis=0).max() > 1e-3
     mc.check_agent(agent, env)
+
+
+def test_a_users_model_keeps_to_the_windows():
+    view, env = rl.make_view(limited("windows", window=8)), limited("windows", window=8)
+    model = sb3.PPO("MlpPolicy", view, learning_rate=0.05, **QUICK).learn(16)  # It stops at the end of a window.
+    agent, twin, (obs, _) = rl.ModelAgent(env, model), rl.ModelAgent(env, model), view.reset(seed=0)
+    for t in range(40):
+        twin.restore(agent.state())
+        agent, twin = twin, agent
+        np.testing.assert_array_equal(agent.observation(), obs)
+        obs = view.step(model.predict(obs, deterministic=True)[0])[0]
+        agent.observe({"f": env.f[t], "g": env.g[t]})
+    with pytest.raises(ValueError, match="differs in window"):
+        rl.ModelAgent(limited("windows", window=9), model).restore(agent.state())
 
 
 def test_a_model_that_does_not_fit_is_refused(tmp_path):
