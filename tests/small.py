@@ -34,6 +34,13 @@ LIMITS = {
 """Limits for `limited`. No window divides its horizon."""
 
 
+DOMAINS = {
+    "bounded simplex": mc.Simplex(3, low=[0.2, 0, 0.05], high=[1, 0.5, 0.6]),
+    "polytope": mc.Polytope([[1, 2, 4], [-1, 1, 0]], [4, 1], low=[0, 0, -1], high=[None, 3, 2]),
+    "flat polytope": mc.Polytope(low=0, A_eq=[[1, 2, 3]], b_eq=[3]),
+}
+
+
 def limited(limits="mixed", f_family="Linear", **more):
     """A trace of 40 rounds on 3 coordinates, with the 4 constraints a to d, whose values take both signs."""
     rng = np.random.default_rng(0)

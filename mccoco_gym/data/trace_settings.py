@@ -10,7 +10,7 @@ import numpy as np
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.game import limits
-from mccoco_gym.game.domains import Ball, Box, Domain, Simplex
+from mccoco_gym.game.domains import Ball, Box, Domain, Polytope, Simplex
 from mccoco_gym.game.families import AbsoluteError, Affine, Linear, Quadratic, SquaredError, SquaredHinge
 from mccoco_gym.game.family import Family
 from mccoco_gym.game.problem import Problem
@@ -25,7 +25,7 @@ _FACTS = (
     *("has_feasible_point", "f_lipschitz", "g_lipschitz", "f_smoothness", "g_smoothness"),
     *("self_bounding", "strong_convexity", "fixed_constraints", "path_length"),
 )
-_DOMAINS = {kind.__name__: kind for kind in (Simplex, Box, Ball)}
+_DOMAINS = {kind.__name__: kind for kind in (Simplex, Box, Ball, Polytope)}
 TABLE_FAMILIES = (Linear, Affine, AbsoluteError, SquaredError, SquaredHinge)
 """Those whose parameters a table can hold: one for each coordinate, and except in `Linear` a constant."""
 FAMILIES = (*TABLE_FAMILIES, Quadratic)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game.domains import Geometry
+from mccoco_gym.game.domains import Geometry, Simplex
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel, record
@@ -24,6 +24,8 @@ class Decoder(NamedTuple):
 
     centre: Array
     reach: Array
+    low: Array
+    """The least shares of a bounded simplex; empty elsewhere."""
 
     def decode(self, domain: Geometry, out: Array, action: Array) -> None:
         for i in range(len(out)):
@@ -34,10 +36,25 @@ class Decoder(NamedTuple):
             domain.project(out, out)
         else:
             softmin(out, SHARPNESS, out)
+            if len(self.low):
+                self.share_out(out)
+                domain.project(out, out)
+
+    def share_out(self, weights: Array) -> None:
+        """Share what the least shares leave, in proportion to the weights and to what the centre has above them."""
+        spare = mass = 0.0
+        for i in range(len(weights)):
+            weights[i] *= self.centre[i] - self.low[i]
+            spare += self.centre[i] - self.low[i]
+            mass += weights[i]
+        for i in range(len(weights)):
+            weights[i] = self.low[i] + (spare * weights[i] / mass if mass > 0 else 0.0)
 
     @staticmethod
     def of(problem: Problem) -> "Decoder":
-        return Decoder(problem.domain.centre, reach_of(problem))
+        domain = problem.domain
+        is_bounded = isinstance(domain, Simplex) and domain.is_bounded
+        return Decoder(domain.centre, reach_of(problem), domain.low if is_bounded else domain.low[:0])
 
     def point(self, problem: Problem, action: Any) -> Array:
         """`decode` from Python, with the action checked."""

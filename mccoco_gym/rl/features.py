@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.game.domains import Simplex
+from mccoco_gym.game.domains import Polytope, Simplex
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.scales import Scales
@@ -102,7 +102,7 @@ class Statistics(NamedTuple):
     rounds: Scalar
     scales: Scales
     reach: Array
-    """Half the domain's width along each coordinate; empty on a simplex."""
+    """See `reach_of`."""
     centre: Array
     horizon: int
     values: Array
@@ -238,8 +238,13 @@ def first_observation(statistics: Statistics) -> Any:
 
 
 def reach_of(problem: Problem) -> Array:
-    """Half the domain's width along each coordinate; empty on a simplex."""
+    """Half the domain's width along each coordinate, or more where its centre may be off the middle.
+
+    It is empty on a simplex.
+    """
     domain = problem.domain
+    if isinstance(domain, Polytope):
+        return np.asarray(np.maximum(domain.high - domain.centre, domain.centre - domain.low))
     return np.zeros(0) if isinstance(domain, Simplex) else (domain.high - domain.low) / 2
 
 

@@ -89,8 +89,8 @@ class RunningStatistics(_Wrapper):
 class SymmetricAction(_Wrapper):
     """Take actions in [-1, 1]^d, where 0 is the domain's centre.
 
-    On a simplex the point played is `softmax(10 a)`. Elsewhere the box is stretched over the domain's
-    bounding box, and the point projected.
+    On a simplex the point played is `softmax(10 a)`; with bounds, that shares out what the least shares leave.
+    Elsewhere the box is stretched over the domain's bounding box. The point is then projected.
     """
 
     def __init__(self, env: Env) -> None:

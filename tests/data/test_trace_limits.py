@@ -38,6 +38,23 @@ def test_families_with_a_constant_read_back(family, tmp_path):
     assert_reads_back(small.limited(f_family=family, benchmark="pointwise", window=None, budgets=None), tmp_path)
 
 
+@pytest.mark.parametrize("domain", small.DOMAINS)
+def test_known_limits_read_back(domain, tmp_path):
+    assert_reads_back(small.limited("windows", domain=small.DOMAINS[domain], window=None), tmp_path)
+
+
+@pytest.mark.parametrize("ending", [".csv", ".npz"])
+@pytest.mark.parametrize("name", small.DOMAINS)
+def test_known_limits_move_with_their_names(name, ending, tmp_path):
+    env, order = small.limited(f_family="SquaredError", domain=small.DOMAINS[name]), [2, 0, 1]
+    mc.export_trace(env, tmp_path / f"trace{ending}")
+    moved = mc.make_env(TRACE, data=tmp_path / f"trace{ending}", action_names=list("rpq"))
+    assert np.array_equal(moved.f, env.f[:, [*order, 3]])
+    points = np.random.default_rng(0).normal(0, 2, (50, 3))
+    expected = env.problem.domain.project_rows(points)[:, order]
+    np.testing.assert_allclose(moved.problem.domain.project_rows(points[:, order]), expected, atol=1e-9)
+
+
 def test_an_export_with_nothing_new_has_the_settings_of_version_1(tmp_path):
     mc.export_trace(mc.make_env("MCCOCO-Knapsack-v0", horizon=5, dim=2, n_constraints=2), tmp_path / "trace.csv")
     assert settings_of(tmp_path / "trace.csv") == settings_of(STORED / "knapsack.csv")
@@ -97,10 +114,18 @@ def test_no_budget_is_guessed(given, message):
         mc.make_env(TRACE, data=with_settings(STATED), **given)
 
 
-def test_bounds_follow_the_columns_chosen():
-    frame = with_settings({"domain": {"Box": {"low": 0, "high": [1, 2]}}})
-    assert mc.make_env(TRACE, data=frame, columns=["west", "east"]).problem.domain == mc.Box(0, [2, 1])
-    with pytest.raises(ValueError, match="2 coordinates"):
+@pytest.mark.parametrize(
+    ("stated", "swapped"),
+    [
+        ({"Box": {"low": 0, "high": [1, 2]}}, mc.Box(0, [2, 1])),
+        ({"Simplex": {"low": [0.1, 0.3]}}, mc.Simplex(2, low=[0.3, 0.1])),
+        ({"Polytope": {"A": [[1, 2], [3, 1]], "b": [4, 5], "low": 0}}, mc.Polytope([[2, 1], [1, 3]], [4, 5], low=0)),
+    ],
+)
+def test_a_domain_follows_the_columns_chosen(stated, swapped):
+    frame = with_settings({"domain": stated})
+    assert mc.make_env(TRACE, data=frame, columns=["west", "east"]).problem.domain == swapped
+    with pytest.raises(ValueError, match=r"2 coordinates|low must be"):
         mc.make_env(TRACE, data=frame, columns=["west"])
 
 

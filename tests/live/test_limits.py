@@ -38,6 +38,12 @@ def test_the_forecast_families_load(id, family, tmp_path):
     assert_continues(id, small.limited("one window and budgets", family), tmp_path / "agent")
 
 
+@pytest.mark.parametrize("id", ["auto", "recoo"])
+@pytest.mark.parametrize("domain", small.DOMAINS)
+def test_known_limits_load(id, domain, tmp_path):
+    assert_continues(id, small.limited(domain=small.DOMAINS[domain]), tmp_path / "agent")
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [("window", [8, None, None, None]), ("window", None), ("benchmark", ["average", "budget", "budget", "average"])],

@@ -13,7 +13,7 @@ from mccoco_gym import rl
 from mccoco_gym.cli import app
 from mccoco_gym.envs.turncoat import Turncoat
 from mccoco_gym.rl.policy_file import TrainedPolicy
-from tests.small import limited
+from tests.small import DOMAINS, limited
 
 sb3 = pytest.importorskip("stable_baselines3")
 
@@ -131,6 +131,19 @@ def test_a_users_model_keeps_to_the_windows():
         agent.observe({"f": env.f[t], "g": env.g[t]})
     with pytest.raises(ValueError, match="differs in window"):
         rl.ModelAgent(limited("windows", window=9), model).restore(agent.state())
+
+
+@pytest.mark.parametrize(
+    ("domain", "algo"), [("bounded simplex", "a2c"), ("polytope", "sac"), ("flat polytope", "ppo")]
+)
+def test_training_under_mixed_and_known_limits(domain, algo, tmp_path):
+    env = limited(f_family="AbsoluteError", domain=DOMAINS[domain])
+    assert rl.train(env, algo, steps=512, out=tmp_path / "p.zip").benchmark == "average+budget+pointwise+windowed"
+    agent = mc.make_agent("policy", env, path=tmp_path / "p.zip", in_sample=True)
+    mc.check_agent(agent, env)
+    assert not agent.ignores_benchmark
+    with pytest.raises(mc.UnfitError, match="was trained on"):
+        mc.make_agent("policy", limited(f_family="AbsoluteError").problem, path=tmp_path / "p.zip")
 
 
 def test_a_model_that_does_not_fit_is_refused(tmp_path):

@@ -1,6 +1,7 @@
 """The RL view and the batched env, which need only Gymnasium."""
 
 import copy
+import itertools
 import pickle
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 import mccoco_gym as mc
 from mccoco_gym import rl
 from mccoco_gym.game import episode
+from mccoco_gym.rl.actions import Decoder
 from tests import small
 from tests.reference import plain
 from tests.rl.test_policy import STORED
@@ -171,6 +173,17 @@ def test_actions_name_points():
     np.testing.assert_allclose(point(TURNCOAT, [7, 1, 0, -0.5, -1]), weights / weights.sum())
     np.testing.assert_allclose(point(KNAPSACK, [-1, 0, 0.5]), [0, 0.5, 0.75])
     np.testing.assert_allclose(point(SMOOTH, [1, -1, 0]), [0.5**0.5, -(0.5**0.5), 0])
+
+
+@pytest.mark.parametrize("domain", [*small.DOMAINS.values(), mc.Simplex(3, low=[0.2, 0.3, 0.5])], ids=str)
+def test_actions_fill_a_domain_with_known_limits_and_stay_in_it(domain):
+    problem = small.limited(domain=domain).problem
+    decoder, grid = Decoder.of(problem), itertools.product(np.linspace(-1, 1, 21), repeat=3)
+    points = np.array([decoder.point(problem, action) for action in grid])
+    np.testing.assert_allclose(domain.project_rows(points), points, atol=1e-12)
+    np.testing.assert_allclose(decoder.point(problem, np.zeros(3)), domain.centre, atol=1e-12)
+    np.testing.assert_allclose([points.min(axis=0), points.max(axis=0)], [domain.low, domain.high], atol=0.1)
+    assert_equals_separate_envs(lambda: small.limited(domain=domain), True, 45)
 
 
 @pytest.mark.parametrize("options", [TURNCOAT, SMOOTH])
