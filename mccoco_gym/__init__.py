@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from mccoco_gym.game.domains import Box as Box
     from mccoco_gym.game.domains import Domain as Domain
     from mccoco_gym.game.domains import Polytope as Polytope
+    from mccoco_gym.game.domains import PythonDomain as PythonDomain
     from mccoco_gym.game.domains import Simplex as Simplex
     from mccoco_gym.game.families import AbsoluteError as AbsoluteError
     from mccoco_gym.game.families import Affine as Affine
@@ -77,7 +78,7 @@ _MODULES = {
     "bench.sweep.runner": ["sweep"],
     "checks": ["UnfitError"],
     "data.trace_export": ["export_trace"],
-    "game.domains": ["Ball", "Box", "Domain", "Polytope", "Simplex"],
+    "game.domains": ["Ball", "Box", "Domain", "Polytope", "PythonDomain", "Simplex"],
     "game.families": ["AbsoluteError", "Affine", "Linear", "Quadratic", "SquaredError", "SquaredHinge"],
     "game.family": ["Family", "PythonFamily"],
     "game.functions": ["Game"],

@@ -40,10 +40,10 @@ def _sample(out: Array, key: int, constants: Array) -> None:
 
 
 @compiled
-def _span(slope: Array, constants: Array) -> tuple[float, float]:
+def _span(slope: Array, seen: tuple[float, float], constants: Array) -> tuple[float, float]:
     size, low, high = int(constants[0]), 0.0, 0.0
     for i in range(0, len(slope), size):
-        least, greatest = span_of_simplex(slope[i : i + size], constants)
+        least, greatest = span_of_simplex(slope[i : i + size], (math.inf, -math.inf), constants)
         low, high = low + least, high + greatest
     return low, high
 

@@ -88,19 +88,22 @@ class Functions(NamedTuple):
     def extremes(self, lows: Array, highs: Array, slope: Array, domain: Geometry, params: Array, x: Array) -> None:
         """The least and greatest value of each function's tangent at `x`, over the domain and in the user's units.
 
-        `slope` is (1, d) scratch space.
+        `lows` and `highs` come in with the extremes so far, as for `Geometry.span_beyond`. `slope` is (1, d) scratch.
         """
         if self.form.affine:
-            domain.span(lows, highs, params)
-            if self.form.n_params > len(x):
-                for k in range(len(params)):
-                    lows[k], highs[k] = lows[k] + params[k, -1], highs[k] + params[k, -1]
+            has_constants = self.form.n_params > len(x)
+            for k in range(len(params) if has_constants else 0):
+                lows[k], highs[k] = lows[k] - params[k, -1], highs[k] - params[k, -1]
+            domain.span_beyond(lows, highs, params)
+            for k in range(len(params) if has_constants else 0):
+                lows[k], highs[k] = lows[k] + params[k, -1], highs[k] + params[k, -1]
             return
         for k in range(len(params)):
             fill(slope[0], 0.0)
             self.formula.add_gradient(slope[0], 1.0, params[k:], x)
-            domain.span(lows[k : k + 1], highs[k : k + 1], slope)
             constant = self.formula.at(params[k:], x) - dot(x, slope[0])
+            lows[k], highs[k] = lows[k] - constant, highs[k] - constant
+            domain.span_beyond(lows[k : k + 1], highs[k : k + 1], slope)
             lows[k], highs[k] = lows[k] + constant, highs[k] + constant
 
     @staticmethod

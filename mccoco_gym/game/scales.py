@@ -8,6 +8,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.game.functions import Functions, Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import outlined, record, remembers
+from mccoco_gym.jit.vectors import copy
 
 _ROUNDING = 1e-12
 """A width of the cost that is this share of its values, or less, counts as none."""
@@ -41,6 +42,8 @@ class Scales(NamedTuple):
     @outlined
     def widen(self, game: Game, f: Array, g: Array, x: Array) -> bool:
         lows, highs, wider = self.latest[0], self.latest[1], False
+        copy(lows, self.extremes[0])
+        copy(highs, self.extremes[1])
         if self.of_f:
             game.f.extremes(lows[:1], highs[:1], self.slope, game.domain, f, x)
         if self.of_g:

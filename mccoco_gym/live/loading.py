@@ -30,7 +30,8 @@ def load_agent(path: str | os.PathLike[str], problem: Any = None) -> Agent:
     """The agent that `agent.save(path)` wrote, ready to continue bit for bit.
 
     Args:
-        problem: The saved agent's problem, or its env. Needed only with a `PythonFamily`, which is not stored.
+        problem: The saved agent's problem, or its env. Needed only with a `PythonFamily` or a `PythonDomain`,
+            which are not stored.
     """
     saved = agent_file.read(path)
     stored = migrations.problem_from_1(saved.problem) if saved.format == 1 else saved.problem
@@ -62,7 +63,7 @@ def _at_hand(name: str) -> str:
 
 def _part(stored: dict[str, Any]) -> Any:
     if stored["arguments"] is None:
-        raise ValueError("the file's problem has a family written in Python: pass it again as problem=")
+        raise ValueError("the file's problem has a domain or a family written in Python: pass it again as problem=")
     name = _at_hand(stored["class"])
     cls = pkgutil.resolve_name(name if ":" in name else f"{_HOMES[checks.choice('class', name, _HOMES)]}:{name}")
     if not (isinstance(cls, type) and issubclass(cls, Domain | Family)):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mccoco_gym.files import atomic
-from mccoco_gym.game.domains import Domain
+from mccoco_gym.game.domains import Domain, PythonDomain
 from mccoco_gym.game.family import Family, PythonFamily
 from mccoco_gym.jit.mistakes import is_own
 
@@ -42,7 +42,7 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Domain | Family):
-        arguments = None if isinstance(value, PythonFamily) else value.arguments()
+        arguments = None if isinstance(value, PythonDomain | PythonFamily) else value.arguments()
         home = "" if is_own(type(value)) else f"{type(value).__module__}:"
         return {"class": home + type(value).__qualname__, "arguments": arguments}
     raise ValueError(f"the option value {value!r} cannot be saved: options must be JSON values or arrays")

@@ -8,4 +8,5 @@ from mccoco_gym.game.domains.geometry import INSIDE as INSIDE
 from mccoco_gym.game.domains.geometry import NOT_FINITE as NOT_FINITE
 from mccoco_gym.game.domains.geometry import Geometry as Geometry
 from mccoco_gym.game.domains.polytope import Polytope as Polytope
+from mccoco_gym.game.domains.python_domain import PythonDomain as PythonDomain
 from mccoco_gym.game.domains.simplex import Simplex as Simplex

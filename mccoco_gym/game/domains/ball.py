@@ -39,7 +39,7 @@ def _sample_ball(out: Array, key: int, radius: Array) -> None:
 
 
 @compiled
-def _span_of_ball(slope: Array, radius: Array) -> tuple[float, float]:
+def _span_of_ball(slope: Array, seen: tuple[float, float], radius: Array) -> tuple[float, float]:
     reach = radius[0] * math.sqrt(dot(slope, slope))
     return -reach, reach
 

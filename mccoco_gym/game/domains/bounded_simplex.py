@@ -206,14 +206,14 @@ def _sample(out: Array, key: int, packed: Array) -> None:
 
 
 @compiled
-def _span(slope: Array, packed: Array) -> tuple[float, float]:
+def _span(slope: Array, seen: tuple[float, float], packed: Array) -> tuple[float, float]:
     bounds = _bounds(packed, len(slope))
     base = dot(slope, bounds.low)
     if bounds.all_room == 0 or not math.isfinite(base):
         return base, base
     least, greatest = _ends(slope)
-    fall = _fill_best(slope, -1.0, -greatest, -least, bounds, -math.inf)[1]
-    return base - fall, base + _fill_best(slope, 1.0, least, greatest, bounds, -math.inf)[1]
+    fall = _fill_best(slope, -1.0, -greatest, -least, bounds, base - seen[0])[1]
+    return base - fall, base + _fill_best(slope, 1.0, least, greatest, bounds, seen[1] - base)[1]
 
 
 FORMULAS = (_project, _tangent, _sample, _span)

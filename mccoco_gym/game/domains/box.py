@@ -32,7 +32,7 @@ def _sample_box(out: Array, key: int, corners: Array) -> None:
 
 
 @reordered
-def _span_of_box(slope: Array, corners: Array) -> tuple[float, float]:
+def _span_of_box(slope: Array, seen: tuple[float, float], corners: Array) -> tuple[float, float]:
     low = high = 0.0
     for i in range(len(slope)):
         first, second = slope[i] * corners[i], slope[i] * corners[len(slope) + i]

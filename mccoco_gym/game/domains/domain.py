@@ -82,7 +82,10 @@ class Domain(ABC):
     """
 
     formulas: tuple[Any, Any, Any, Any]
-    """Compiled `project(out, z)`, `tangent(out, z, x)`, `sample(out, key)` and `span(slope)`, each with `constants`."""
+    """Compiled `project(out, z)`, `tangent(out, z, x)`, `sample(out, key)`, `span(slope, seen)`, each with `constants`.
+
+    `span` may ignore the pair `seen`, which is what `Geometry.span_beyond` was given.
+    """
     is_polyhedral: ClassVar[bool] = True
     """Whether `low`, `high`, `equalities()` and `inequalities()` describe the set exactly."""
 

@@ -7,7 +7,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.jit import call, compiled, expect_input, expect_output, pointer, record, view
 from mccoco_gym.jit.vectors import copy, is_finite, squared_distance
 
-_PROJECT, _TANGENT, _SAMPLE, _SPAN = range(4)
+_PROJECT, _TANGENT, _SAMPLE, _SPAN, _SPAN_BEYOND = range(5)
 _project: Any = None
 _tangent: Any = None
 _sample: Any = None
@@ -25,7 +25,8 @@ def _serve(job: int, constants: Any, n_constants: int, out: Any, z: Any, x: Any,
         _sample(view(out, (dim,)), n, fixed)
     else:
         for k, row in enumerate(view(z, (n, p))):
-            out[k], x[k] = _span(row[:dim], fixed)
+            seen = (math.inf, -math.inf) if job == _SPAN else (out[k], x[k])
+            out[k], x[k] = _span(row[:dim], seen, fixed)
     return 0.0
 
 
@@ -44,7 +45,8 @@ def _ask(domain: Any, job: int, out: Array, z: Array, x: Array, n: int) -> None:
 class Geometry(NamedTuple):
     """A domain's formulas and sizes."""
 
-    address: int
+    address: Any
+    """An integer, unless the domain is written in Python."""
     constants: Array
     dim: int
     diameter: float
@@ -74,6 +76,13 @@ class Geometry(NamedTuple):
         expect_output(highs, (len(rows),), "highs of span")
         expect_input(rows, (len(rows), max(rows.shape[1], self.dim)), "rows of span")
         _ask(self, _SPAN, lows, rows, highs, len(rows))
+
+    def span_beyond(self, lows: Array, highs: Array, rows: Array) -> None:
+        """A quicker `span`, for a caller that needs it only where it passes what `lows` and `highs` hold.
+
+        An end that does not may come back as any number between it and the one held.
+        """
+        _ask(self, _SPAN_BEYOND, lows, rows, highs, len(rows))
 
     def admit(self, out: Array, action: Array) -> int:
         """Write the point that `action` plays, and say whether it is INSIDE, OUTSIDE or NOT_FINITE."""

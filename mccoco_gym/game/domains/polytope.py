@@ -138,7 +138,7 @@ def _sample(out: Array, key: int, constants: Array) -> None:
 
 
 @compiled
-def _span(slope: Array, constants: Array) -> tuple[float, float]:
+def _span(slope: Array, seen: tuple[float, float], constants: Array) -> tuple[float, float]:
     dim, size, parts = len(slope), 1e-250, _parts(constants, len(slope))
     solver, units, target = active_set(parts.in_units), parts.units, allocate(dim)
     for i in range(dim):
@@ -147,7 +147,7 @@ def _span(slope: Array, constants: Array) -> tuple[float, float]:
     for sign in (-1.0, 1.0):
         for i in range(dim):
             target[i] = sign * FAR * (slope[i] * units[i] / size)
-        outcome = solver.solve(target, -math.inf)
+        outcome = solver.solve(target, FAR * ((seen[1] if sign > 0 else -seen[0]) / size))
         for i in range(dim):
             target[i] = solver.x[i] * units[i]
         least, greatest = greatest, dot(slope, target) if outcome >= 0 else math.nan

@@ -60,7 +60,7 @@ def sample_simplex(out: Array, key: int, constants: Array) -> None:
 
 
 @without_nan
-def span_of_simplex(slope: Array, constants: Array) -> tuple[float, float]:
+def span_of_simplex(slope: Array, seen: tuple[float, float], constants: Array) -> tuple[float, float]:
     low = high = slope[0]
     for i in range(len(slope)):
         low, high = slope[i] if slope[i] < low else low, slope[i] if slope[i] > high else high
