@@ -46,7 +46,7 @@ def limited(limits="mixed", f_family="Linear", **more):
     rng = np.random.default_rng(0)
     f, g = rng.normal(size=(40, 3 if f_family == "Linear" else 4)), rng.normal(0.05, 1, (40, 4, 3))
     names = {"constraint_names": list("abcd"), "action_names": list("pqr")}
-    given = {"f": f, "g": g, "f_family": f_family, "score_regret": False}
+    given = {"f": f, "g": g, "f_family": f_family}
     return mc.make_env("MCCOCO-Trace-v0", **given | names | LIMITS[limits] | more)
 
 

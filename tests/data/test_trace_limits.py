@@ -21,10 +21,11 @@ def assert_reads_back(env, folder):
     first = mc.run(env, mc.make_agent("recoo", env), 0, record_actions=True)
     for ending in ENDINGS:
         mc.export_trace(env, folder / f"trace{ending}")
-        copy = mc.make_env(TRACE, data=folder / f"trace{ending}", score_regret=False)
+        copy = mc.make_env(TRACE, data=folder / f"trace{ending}")
         assert copy.problem == env.problem and np.array_equal(copy.f, env.f) and np.array_equal(copy.g, env.g)
         second = mc.run(copy, mc.make_agent("recoo", copy), 0, record_actions=True)
         assert np.array_equal(first.actions, second.actions) and np.array_equal(first.excess, second.excess)
+        assert (first.regret, first.feasible) == (pytest.approx(second.regret), second.feasible)
     assert settings_of(folder / "trace.csv")["version"] == 2
 
 

@@ -69,6 +69,7 @@ def test_the_step_loop_the_batch_and_the_scoreboard_after_each_round(limits):
         np.testing.assert_allclose(infos["excess"], expected, atol=1e-12)
         np.testing.assert_allclose([info["excess"], used.clip(0)], [expected[0]] * 2, atol=1e-12)
         np.testing.assert_allclose(info["violation"], values[t - 1].clip(0), atol=1e-12)
+    assert board.regret() == pytest.approx(info["regret"], abs=1e-5) == infos["regret"][0]
 
 
 def problem(**limits):
