@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from mccoco_gym.checks import Array
-from mccoco_gym.game.domains import Polytope, Simplex
+from mccoco_gym.game.domains import Polytope, PythonDomain, Simplex
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.scales import Scales
@@ -243,7 +243,7 @@ def reach_of(problem: Problem) -> Array:
     It is empty on a simplex.
     """
     domain = problem.domain
-    if isinstance(domain, Polytope):
+    if isinstance(domain, Polytope | PythonDomain):
         return np.asarray(np.maximum(domain.high - domain.centre, domain.centre - domain.low))
     return np.zeros(0) if isinstance(domain, Simplex) else (domain.high - domain.low) / 2
 

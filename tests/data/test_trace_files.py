@@ -319,11 +319,13 @@ def test_names_stay_text(tmp_path, ending):
 def test_export_refuses_and_loses_nothing(tmp_path):
     env, path = mc.make_env("MCCOCO-Experts-v0", horizon=5), tmp_path / "kept.csv"
     path.write_text("mine")
+    square = mc.PythonDomain(lambda z: z.clip(0, 1), [0, 0], 1)
     for arguments, message in (
         ((env, path), "exists"),
         ((env, tmp_path / "trace.xlsx"), "trace format"),
         ((env, tmp_path / "absent" / "trace.csv"), "folder"),
         ((gym.wrappers.TimeLimit(env, 2), tmp_path / "trace.csv"), "wrappers"),
+        ((mc.make_env(TRACE, f=F, g=G, domain=square), tmp_path / "trace.csv"), "only the domains"),
         ((mc.make_env("MCCOCO-Smooth-v0"), tmp_path / "trace.csv"), "only the families Linear, Affine"),
         ((mc.make_env("MCCOCO-Experts-v0", horizon=10**9), tmp_path / "trace.csv"), "cells"),
         ((mc.make_env("MCCOCO-Experts-v0", horizon=10**9), tmp_path / "trace.npz"), "numbers"),

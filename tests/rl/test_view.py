@@ -327,6 +327,13 @@ def test_a_batch_serves_a_python_family():
     assert_equals_separate_envs(lambda: mc.make_env("MCCOCO-Trace-v0", score_regret=False, **options), True, 6)
 
 
+def test_the_view_serves_a_python_domain():
+    box = mc.PythonDomain(lambda z: z.clip(0, 4), [0, 0, 0], 4, centre=[1, 2, 3])
+    problem = small.limited(domain=box).problem
+    assert Decoder.of(problem).point(problem, [1, 0, -1]) == pytest.approx([4, 2, 0], abs=1e-6)
+    assert_equals_separate_envs(lambda: small.limited(domain=box, score_regret=False), True, 6)
+
+
 def test_a_bad_action_plays_in_no_copy():
     batch = rl.BatchedEnv(mc.make_env(**TURNCOAT), 2)
     with pytest.raises(gym.error.ResetNeeded):
