@@ -49,7 +49,8 @@ def _solve_last_row(factor: Array, m: int) -> None:
     least = _RIDGE * row[m]
     for j in range(m):
         row[j] = (row[j] - dot(row[:j], factor[j])) / factor[j, j]
-    row[m] = math.sqrt(max(row[m] - dot(row[:m], row), least))
+    # An inexact tangent can make the pivot negative. Its size then stands in for it, or the factor would overflow.
+    row[m] = math.sqrt(max(abs(row[m] - dot(row[:m], row)), least))
 
 
 @compiled

@@ -147,6 +147,20 @@ def test_a_polytope_in_other_units(kind, units, shift):
     assert all(map(other.contains, points)) and polytopes.violation(usual, (points - shift) / units) < 1e-7
 
 
+@pytest.mark.parametrize("angle", [1e-4, 1e-8, 1e-11, 1e-12, 1e-15])
+def test_a_thin_wedge_holds_its_own_points(angle):
+    wedge = mc.Polytope([[1, -1], [-1 - angle, 1]], 0, low=-3, high=1)
+    points = np.vstack([wedge.centre, wedge.sample(5, 0), wedge.project_rows(np.array([[-9.0, 1], [1e12, 0], [0, 1]]))])
+    assert all(map(wedge.contains, points)) and polytopes.violation(wedge, points) < 1e-10
+
+
+@pytest.mark.parametrize("seed", [124, 384, 668, 804])
+def test_many_rows_through_one_corner_of_the_cube_are_not_taken_for_a_conflict(seed):
+    rng = np.random.default_rng([seed, 5])
+    corner = polytopes.random_domain(rng, "integer", int(rng.choice([3, 8, 20, 30])))
+    assert corner.diameter == 0 and polytopes.violation(corner, corner.centre) < 1e-12
+
+
 def test_threads_share_a_polytope():
     rng = np.random.default_rng(7)
     domain, targets = polytopes.random_domain(rng, "general", 20), rng.normal(size=(4, 200, 20))

@@ -213,11 +213,11 @@ class ActiveSet(NamedTuple):
         leaving, d = -1, len(self.x)
         for j in range(k):
             rate = self.rates[j]
-            if (rate * self.rows[int(self.active[j]), d + 1] > least) & (self.multipliers[j] < step * rate):
+            if rate * self.rows[int(self.active[j]), d + 1] > least and self.multipliers[j] < step * rate:
                 leaving, step = j, self.multipliers[j] / rate
         for i in range(d):
             rate = self.bound_rates[i]
-            if (rate * self.sizes[i] > least) & (self.bound_multipliers[i] < step * rate):
+            if (rate * self.sizes[i] > least) & (self.bound_multipliers[i] < step * max(rate, 1e-300)):
                 leaving, step = k + i, self.bound_multipliers[i] / rate
         return leaving, step
 

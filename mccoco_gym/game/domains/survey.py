@@ -13,6 +13,8 @@ from mccoco_gym.jit.vectors import copy
 
 _REACH = 1e12
 """A coordinate is unbounded if it reaches this multiple of the largest intercept of any row or bound."""
+_TINY = 1e-110
+"""The box around the origin alone is narrowed no further than this."""
 _RANK = 1e-9
 """Unit rows this near to dependent are dependent."""
 
@@ -68,7 +70,7 @@ def survey(system: System) -> Survey:
         low, high, inner = points.min(axis=0), points.max(axis=0), points.mean(axis=0)
         is_flat = (b - (points @ A.T).min(axis=0) <= LOOSEST * row_sizes) | (b - A @ inner <= PRECISION * row_sizes)
 
-        noise = PRECISION * abs(points).max()
+        noise = max(PRECISION * abs(points).max(), _TINY)
         low, high = (np.where(abs(x - given) <= noise, given, x) for x, given in ((low, given_low), (high, given_high)))
         widths = np.where((high - low > noise) & (low < inner) & (inner < high), high - low, 0.0)
         widths *= _hull(A[is_flat], widths)[1].any(axis=0)
@@ -83,11 +85,14 @@ def survey(system: System) -> Survey:
             Rows(A[is_strict], b[is_strict]),
         )
         normals = np.vstack([inequalities.A @ directions.T, directions.T[is_free], -directions.T[is_free]])
-        slacks = np.concatenate(
-            [(b - A @ inner)[is_strict], (given_high - inner)[is_free], (inner - given_low)[is_free]]
-        )
-        move, axes = _analytic_centre(normals, slacks)
-        return Survey(low, high, equalities, inequalities, inner + move @ directions, axes @ directions)
+        # A wedge that is taken as flat loses its tip, and only the tight box then marks where it ends.
+        for floor, ceiling in ((given_low, given_high), (low, high)):
+            slacks = [(b - A @ inner)[is_strict], (ceiling - inner)[is_free], (inner - floor)[is_free]]
+            move, axes = _analytic_centre(normals, np.concatenate(slacks))
+            centre = inner + move @ directions
+            if ((low < centre) & (centre < high))[is_free].all():
+                break
+        return Survey(low, high, equalities, inequalities, centre, axes @ directions)
 
 
 def _extremes(system: System) -> tuple[tuple[Array, Array], Array]:
@@ -110,14 +115,21 @@ def _extremes(system: System) -> tuple[tuple[Array, Array], Array]:
             raise ValueError(
                 f"the polytope is unbounded: x[{i}] can {way} without limit; give it a row of A or a {bound}"
             )
-        # A coordinate with no width keeps a margin like the others', or the rounding of their rows would swamp it.
-        widths, noise = greatest - least, LOOSEST * abs(points).max()
-        widest = widths.max() if widths.max() > noise else max(abs(points).max(), 1e-110)
-        margin = 0.01 * np.where(widths > noise, widths, widest) + 1e-10 * (high - low) + noise
+        margin = _margin(A, least, greatest, 10 * LOOSEST * sizes_of(low, high))
         narrower = np.maximum(low, least - margin), np.minimum(high, greatest + margin)
         if (narrower[1] - narrower[0] >= 0.1 * (high - low)).all():
             return (low, high), points
         low, high = narrower
+
+
+def _margin(A: Array, least: Array, greatest: Array, noise: Array) -> Array:
+    """Room around a box, in proportion to each coordinate's rows, so that their rounding never swamps a thin one."""
+    sizes = greatest - least + np.maximum(abs(least), abs(greatest))
+    sizes = np.where(sizes > noise, sizes, 0.0)
+    row_sizes = (abs(A) * sizes).sum(axis=1, keepdims=True)
+    reaches = np.divide(row_sizes, abs(A), out=np.full(A.shape, np.inf), where=(A != 0) & (row_sizes > 0))
+    reach = reaches.min(axis=0, initial=np.inf)
+    return np.asarray(0.01 * np.where(reach < np.inf, reach, sizes.max()) + np.maximum(noise, _TINY))
 
 
 def _maximisers(system: System, low: Array, high: Array, slopes: Array) -> Array:
