@@ -68,7 +68,8 @@ def _substitute(out: Array, factor: Array) -> None:
 class Prox(NamedTuple):
     """A step's data, which `step` or the caller fills in, then its multipliers and scratch space. `prox` makes one."""
 
-    squared: bool
+    n_squared: int
+    """The power is 2 for this many constraints, which come first."""
     target: Array
     at: Array
     values: Array
@@ -106,7 +107,7 @@ class Prox(NamedTuple):
     def load(self, functions: Functions, params: Array, at: Array) -> None:
         """Take a round's scaled constraints. A family that `serves` refuses is linearised at `at`."""
         copy(self.at, at)
-        if self.squared:
+        if self.n_squared:
             for k in range(len(params)):
                 root = math.sqrt(functions.inverse_scale[k])
                 self.values[k] = root * (dot(at, params[k]) + params[k, len(at)])
@@ -117,17 +118,24 @@ class Prox(NamedTuple):
         for k in range(len(params)):
             self.curvatures[k] = functions.curvature(params, k)
 
-    @outlined
     def solve(self, x: Array, domain: Geometry, count: int) -> None:
         """Write the minimiser under the first `count` constraints into `x`."""
+        if not self.attempt(x, domain, count):
+            raise StepError("the proximal step did not converge; please report the problem that caused this")
+
+    @outlined
+    def attempt(self, x: Array, domain: Geometry, count: int) -> bool:
+        """As `solve`, but returns whether it converged."""
         self.share[0], heaviest, between = 1.0, 0.0, 0
         for k in range(count):
             self.norms[k] = math.sqrt(dot(self.slopes[k], self.slopes[k])) + self.curvatures[k] * domain.diameter
             self.norms[k] *= domain.diameter > 0  # On a single point, every constraint is a constant.
             self.multipliers[k] = min(self.multipliers[k], self.cap(k)) if self.norms[k] > _FLAT else 0.0
-            heaviest = max(heaviest, min(self.weights[k], 1e30) * self.norms[k] * (1 + self.squared * self.norms[k]))
+            heaviest = max(
+                heaviest, min(self.weights[k], 1e30) * self.norms[k] * (1 + (k < self.n_squared) * self.norms[k])
+            )
             between += 0 < self.multipliers[k] < self.cap(k)
-        if between > len(x) + 1 and not self.squared:
+        if between > len(x) + 1 and not self.n_squared:
             # At most d + 1 multipliers need to lie between their bounds; the rest sat at weights that have since grown.
             for k in range(count):
                 self.multipliers[k] = self.cap(k) if self.multipliers[k] > self.cap(k) / 4 else 0.0
@@ -135,7 +143,7 @@ class Prox(NamedTuple):
         while True:
             settled = self.settle(x, domain, count, patience if direct else 100 * patience)
             if settled and self.share[0] == 1:
-                return
+                return True
             if settled:
                 self.share[0] *= 4
                 scale(self.multipliers, 4.0)
@@ -146,7 +154,7 @@ class Prox(NamedTuple):
                 while self.share[0] * heaviest > min(domain.diameter, 1.0) > 0:
                     self.share[0] /= 4
             else:
-                raise StepError("the proximal step did not converge; please report the problem that caused this")
+                return False
 
     @outlined
     def settle(self, x: Array, domain: Geometry, count: int, patience: int) -> bool:
@@ -167,11 +175,11 @@ class Prox(NamedTuple):
 
     def cap(self, k: int) -> float:
         """The greatest multiplier of constraint k."""
-        return math.inf if self.squared and self.weights[k] > 0 else float(self.share[0] * self.weights[k])
+        return math.inf if k < self.n_squared and self.weights[k] > 0 else float(self.share[0] * self.weights[k])
 
     def softness(self, k: int) -> float:
         """The curvature that a squared penalty adds to the dual."""
-        return 0.5 / (self.share[0] * self.weights[k]) if self.squared and self.weights[k] > 0 else 0.0
+        return 0.5 / (self.share[0] * self.weights[k]) if k < self.n_squared and self.weights[k] > 0 else 0.0
 
     @outlined
     def place(self, x: Array, domain: Geometry, count: int) -> tuple[float, float]:
@@ -221,7 +229,7 @@ class Prox(NamedTuple):
                 distance = abs(gain) / self.norms[k] if self.norms[k] > _FLAT else 0.0
                 if distance > worst * (1 + 1e-9):  # Rounding must not choose between equal constraints.
                     entering, worst = k, distance
-        crowded = m > len(self.at) + 1 and not self.squared
+        crowded = m > len(self.at) + 1 + self.n_squared
         if entering < 0 or (not settled and (m < last or crowded)):
             return 0 if settled else m
         self.active[m] = entering
@@ -311,7 +319,7 @@ def prox(count: int, dim: int, family: Family | None = None) -> Prox:
     points = {name: np.zeros(dim) for name in ("target", "at", "z", "move", "scratch")}
     rows = {name: np.zeros(count) for name in ("values", "curvatures", "weights", "multipliers", "norms", "gains")}
     return Prox(
-        squared=isinstance(family, SquaredHinge),
+        n_squared=count * isinstance(family, SquaredHinge),
         slopes=np.zeros((count, dim)),
         share=scalar(1.0),
         active=np.zeros(active, np.int64),

@@ -14,7 +14,7 @@ import numpy as np
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator import clean_experts
 from mccoco_gym.comparator.reader import Passes, Reader
-from mccoco_gym.game.episode import Episode
+from mccoco_gym.game.episode import Episode, curve_rounds
 from mccoco_gym.game.problem import Problem
 
 
@@ -61,6 +61,16 @@ class Solution:
         from mccoco_gym.comparator.prices import prices
 
         return prices(self._reader(), point)
+
+    @cached_property
+    def sequence_costs(self) -> Array:
+        """The best sequence's total cost after each of `curve_rounds`."""
+        from mccoco_gym.comparator.focus import with_usual_scales
+        from mccoco_gym.comparator.sequence.totals import best_sequence
+
+        episode, (point, feasible) = self.episode, self.comparator
+        problem = with_usual_scales(Reader(self._passes, episode.hindsight), point)
+        return best_sequence(episode, problem, curve_rounds(episode.horizon), feasible).costs
 
     def _reader(self) -> Reader:
         return Reader(self._passes, self._focused or self.episode.hindsight)

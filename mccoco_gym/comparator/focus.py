@@ -66,8 +66,7 @@ def focused(reader: Reader, x: Array, feasible: bool) -> list[Problem]:
     if sizes.min() >= STEP and (STEP * slopes[0] <= sizes[0]).all():
         return []
     factors = np.where(sizes < STEP, np.minimum(STEP, sizes / STEP**3), 1.0)
-    power = problem.g.ridge.power if problem.g.ridge else 1
-    rescaled = problem.replace(f_scale=problem.f_scale * factors[0], g_scale=problem.g_scale * factors[1:] ** power)
+    rescaled = _rescaled(problem, factors)
     for point in (x, domain.low, domain.high):
         slopes = np.maximum(slopes, _survey(reader, domain.project(point))[1])
     steep = (STEP * slopes > sizes[:, None]).any(axis=0)
@@ -79,6 +78,17 @@ def focused(reader: Reader, x: Array, feasible: bool) -> list[Problem]:
     variation = abs(oracles.cost(narrow).cuts(narrow.inside(np.ones(len(x)))).slopes).sum()
     f_scale = problem.f_scale * min(max(variation, sizes[0], STEP**2), 1)
     return [rescaled.replace(domain=patch, f_scale=f_scale), *fallback]
+
+
+def with_usual_scales(reader: Reader, x: Array) -> Problem:
+    """The reader's problem, with any scale that dwarfs its function's usual size at `x` brought near to that size."""
+    problem, sizes = reader.problem, _survey(reader, x, 1 + reader.episode.horizon // 256)[0]
+    return _rescaled(problem, np.where(sizes < STEP, 10 * sizes, 1.0))
+
+
+def _rescaled(problem: Problem, factors: Array) -> Problem:
+    power = problem.g.ridge.power if problem.g.ridge else 1
+    return problem.replace(f_scale=problem.f_scale * factors[0], g_scale=problem.g_scale * factors[1:] ** power)
 
 
 @Kernel

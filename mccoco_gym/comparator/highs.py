@@ -45,9 +45,8 @@ class LinearProgram:
     def __init__(self) -> None:
         self._highs = highspy.Highs()
         self._highs.silent()
-        tolerances = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-        for name, value in (tolerances | {"small_matrix_value": 1e-12, "presolve": "off"}).items():
-            self._highs.setOptionValue(name, value)
+        self._highs.setOptionValue("small_matrix_value", 1e-12)
+        self._highs.setOptionValue("presolve", "off")
 
     @property
     def n_columns(self) -> int:
@@ -84,9 +83,11 @@ class LinearProgram:
         )
 
     def solve(self) -> Vertex | None:
-        """None where no point is feasible. Raises `ArithmeticError` where HiGHS cannot tell."""
+        """None where no point is feasible. Raises where HiGHS cannot tell."""
         highs, status = self._highs, highspy.HighsModelStatus
-        for _ in range(2):
+        for tolerance in (1e-10, 1e-10, 1e-9, 1e-8):
+            for side in ("primal", "dual"):
+                highs.setOptionValue(f"{side}_feasibility_tolerance", tolerance)
             highs.run()
             if highs.getModelStatus() == status.kInfeasible:
                 return None
@@ -94,4 +95,6 @@ class LinearProgram:
                 found = highs.getSolution()
                 return Vertex(np.array(found.col_value), highs.getObjectiveValue(), -np.array(found.row_dual))
             highs.clearSolver()  # A fresh start avoids the last basis, which may be ill-conditioned.
-        raise ArithmeticError(f"HiGHS ended with the status {highs.getModelStatus().name}")
+        raise ComparatorError(
+            f"HiGHS failed on this episode's comparator, with the status {highs.getModelStatus().name}"
+        )

@@ -16,7 +16,7 @@ import numpy as np
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.comparator import oracles
 from mccoco_gym.comparator.cuts import Cuts, Kinks
-from mccoco_gym.comparator.highs import LinearProgram, Sparse
+from mccoco_gym.comparator.highs import ComparatorError, LinearProgram, Sparse
 from mccoco_gym.comparator.oracles import Total
 from mccoco_gym.comparator.reader import Reader
 from mccoco_gym.comparator.windows import ROUNDING
@@ -36,7 +36,7 @@ def prices(reader: Reader, x: Array) -> Array:
     """(K,), in the user's units, at a feasible comparator `x`. They are NaN where they cannot be certified."""
     problem = reader.problem
     for tight in _TIGHT:
-        with contextlib.suppress(ArithmeticError):
+        with contextlib.suppress(ComparatorError):
             step = _Step(reader, reader.u(x), tight)
             scaled = step.least_multipliers() * problem.f_scale / problem.g_scale
             if problem.g.ridge and problem.g.ridge.power == 2:  # A budget b frees a step of sqrt(b).
@@ -154,14 +154,14 @@ class _Step:
                 if is_explained:
                     return np.where(multipliers > 1e-10, multipliers, 0.0)
                 break
-        raise ArithmeticError("the tangents do not show that the point is optimal")
+        raise ComparatorError("the tangents do not show that the point is optimal")
 
     def _probe(self, solution: Array) -> bool:
         """Add the slopes just along the step, which show kinks that the model lacks. Returns whether any did."""
         step, self.n_probes = solution[: len(self.u)], self.n_probes + 1
         length = abs(step).max()
         if self.n_probes > _MAX_PROBES:
-            raise ArithmeticError("too many kinks meet at the point")
+            raise ComparatorError("too many kinks meet at the point")
         if length == 0:
             return False
         beside, is_new = self.u + _PROBE * step / length, False

@@ -12,7 +12,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator.cuts import Cuts, Kinks
-from mccoco_gym.comparator.highs import LinearProgram, Sparse
+from mccoco_gym.comparator.highs import ComparatorError, LinearProgram, Sparse
 from mccoco_gym.comparator.region import Region
 
 _LARGEST = 1e12
@@ -88,7 +88,7 @@ class Relaxation:
         for entries, bounds in self._rows[self._sent :]:
             self._linear.add_rows(-np.inf, bounds, entries)
         self._sent = len(self._rows)
-        with contextlib.suppress(ArithmeticError):
+        with contextlib.suppress(ComparatorError):
             found = self._linear.solve()
             return found and found[:2]
         self._curved = True

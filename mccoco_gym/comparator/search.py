@@ -106,6 +106,7 @@ class Search:
         self.model: Cuts | None = None
         """The objective itself, where it is one quadratic."""
         self.latest: Cuts | None = None
+        self.bound = -math.inf
         if objective.exact and self.is_cost:
             cut = objective.cuts(self.anchor)
             cut = cut._replace(slopes=reader.region.levelled(cut.slopes))
@@ -145,15 +146,15 @@ class Search:
         next_polish: float = math.inf if is_exact else 12
         if self.model is None and self.is_cost:
             next_polish = 0
-        polishes, stalls, previous, bound = 0, 0, None, -math.inf
+        polishes, stalls, previous = 0, 0, None
         first_look = self.reader.problem is self.reader.episode.hindsight
         most = _MAX_PASSES if first_look else _MAX_LOOK_PASSES
         for passes in range(most):
             solved = self.relaxation.solve()
             if solved is None or stalls > 10:
                 cost, point = self.best[TOLERANCE]
-                return self.sharpened(point, cost) if cost - bound <= _LAST_GAP else None
-            u, bound = self.inside(solved[0]), max(bound, solved[1])
+                return self.sharpened(point, cost) if cost - self.bound <= _LAST_GAP else None
+            u, self.bound = self.inside(solved[0]), max(self.bound, solved[1])
             stalled = previous is not None and abs(solved[0] - previous).max() < 1e-10
             previous, stalls = solved[0], stalls + 1 if stalled else 0
             self.probe(u)
@@ -162,14 +163,14 @@ class Search:
                 self.probe(self.inside(self.anchor + (1e-4, 1e-2, 0.3)[passes % 3] * (solved[0] - self.anchor)))
             for allowed in (AIM, TOLERANCE) if stalled or polishes or passes > 30 else (AIM,):
                 cost, point = self.best[allowed]
-                if cost - bound <= allowed + 1e-13 * abs(bound):
+                if cost - self.bound <= allowed + 1e-13 * abs(self.bound):
                     return self.sharpened(point, cost)
             if passes >= next_polish or (stalled and not polishes):
                 self.polish(u, polishes)
                 polishes, next_polish = polishes + 1, 2 * passes + 8
         raise ComparatorError(
             f"the comparator was not certified in {most} passes: its cost may be "
-            f"{self.best[TOLERANCE][0] - bound:.1e} scales a round too high. Pass score_regret=False to skip it"
+            f"{self.best[TOLERANCE][0] - self.bound:.1e} scales a round too high. Pass score_regret=False to skip it"
         )
 
     def polish(self, fallback: Array, earlier: int) -> None:

@@ -1,5 +1,6 @@
 """One seed of an adversary: its rounds in cache-sized blocks, checked as they are drawn."""
 
+import functools
 import pickle
 import random
 import zlib
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mccoco_gym.checks import Integers
 from mccoco_gym.game.hindsight import read_off
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import Block, check_rounds
@@ -16,6 +18,13 @@ from mccoco_gym.game.rounds import Block, check_rounds
 BLOCK_NUMBERS = 2**16
 KEPT_NUMBERS = 2**21
 """An episode up to this size is kept by a pass that asks for it; a larger one is drawn anew for each pass."""
+
+
+@functools.lru_cache(maxsize=64)
+def curve_rounds(horizon: int) -> Integers:
+    """The rounds after which curves are recorded: at most 160, for linear and logarithmic axes alike."""
+    spread = np.concatenate([np.linspace(0, horizon, 101)[1:], np.geomspace(1, horizon, 60)])
+    return np.unique(np.clip(np.rint(spread), 1, horizon).astype(np.int64))
 
 
 class Episode:

@@ -20,6 +20,7 @@ from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
 from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.locks import Turns
 from mccoco_gym.play import spaces
+from mccoco_gym.scoring.result import Curves
 from mccoco_gym.scoring.tally import Tally, score_step
 
 Observation = dict[str, Array]
@@ -50,6 +51,7 @@ class Adversary(gym.Env[Observation, Array]):
         problem: What agents may know.
         param_limits: Bounds on the magnitude of f's and g's parameters, for the observation space.
         score_regret: False skips the comparator: `regret` is NaN, and `info["feasible"]` is None.
+        score_dynamic: Also score `dynamic_regret`, against the best sequence of points with no excess.
         render_mode: "rgb_array" or "ansi".
 
     Attributes:
@@ -74,6 +76,7 @@ class Adversary(gym.Env[Observation, Array]):
         /,
         *,
         score_regret: bool = True,
+        score_dynamic: bool = False,
         render_mode: str | None = None,
         **unknown: Any,
     ) -> None:
@@ -83,6 +86,11 @@ class Adversary(gym.Env[Observation, Array]):
         self.problem = problem
         self.horizon = checks.integer("horizon", problem.horizon)
         self.score_regret = checks.flag("score_regret", score_regret)
+        self.score_dynamic = checks.flag("score_dynamic", score_dynamic)
+        if score_dynamic:
+            from mccoco_gym.comparator.sequence.totals import check_windows
+
+            check_windows(problem)
         if render_mode is not None:
             self.render_mode = checks.choice("render_mode", render_mode, self.metadata["render_modes"])
         self.action_space: Any = spaces.DomainSpace(problem.domain)
@@ -126,7 +134,7 @@ class Adversary(gym.Env[Observation, Array]):
         return None
 
     def optima(self, block: Block) -> Array | None:
-        """Each round's own constrained optimum, (n, d), in an adversary that defines dynamic regret."""
+        """Each round's own constrained optimum, (n, d), where it is known in closed form. It gives dynamic regret."""
         return None
 
     def episode(self, seed: int) -> Episode:
@@ -170,6 +178,14 @@ class Adversary(gym.Env[Observation, Array]):
         """An empty tally for one player of an episode."""
         return Tally.start(self.problem, self.comparator(seed).point if self.score_regret else None)
 
+    def sequence_costs(self, seed: int) -> Array | None:
+        """The best sequence's total cost after each of `curve_rounds`; None where it is not to be solved for."""
+        has_optima = type(self).optima is not Adversary.optima and self.problem.benchmark == "pointwise"
+        if not self.score_dynamic or (has_optima and self.score_regret):
+            return None
+        with self._turn_lock:
+            return self.solution(seed).sequence_costs
+
     def scored_optima(self, block: Block) -> Array:
         """`optima` as the scorer takes them: rows of length 0 where there are none."""
         optima = self.optima(block) if self.score_regret else None
@@ -188,6 +204,7 @@ class Adversary(gym.Env[Observation, Array]):
                 seed = int(self.np_random.integers(FIRST_DRAWN_SEED, 2 * FIRST_DRAWN_SEED))
             self.tally = self.new_tally(seed)
             self.feasible = self.comparator(seed).feasible if self.score_regret else None
+            self._sequence_costs = self.sequence_costs(seed)
             self._turn_lock.start(interrupts=self._episode is not None and self._t < self.horizon)
             self.episode_seed, self._episode = seed, self.episode(seed)
             self._t = self._row = self._stop = 0
@@ -213,6 +230,8 @@ class Adversary(gym.Env[Observation, Array]):
             self._row = row + 1
             self._t += 1
             info = self._info(regret, max_ccv, cost, loss)
+            if self.score_dynamic and self._t == self.horizon:
+                info["dynamic_regret"] = float(Curves.of(self.tally, self._sequence_costs).dynamic_regret[-1])
             return {"f": f[row], "g": g[row]}, -loss, self._t == self.horizon, False, info
 
     def _prepare(self) -> None:

@@ -153,7 +153,7 @@ class _Player:
 
     def __post_init__(self) -> None:
         self.seed, self.feasible = self.env.episode_seed, self.env.feasible
-        self.solution = self.env.solution(self.seed or 0)
+        self.solution, self.sequence_costs = self.env.solution(self.seed or 0), self.env.sequence_costs(self.seed or 0)
         self.compiled = _inherits(self.agent, CompiledAgent, "act", "observe")
 
     def attempt(self, work: Callable[..., None], *args: Any) -> bool:
@@ -216,4 +216,4 @@ class _Player:
     def outcome(self) -> Result | Exception:
         actions = None if self.actions is None else self.actions[: self.tally.total("rounds")]
         about = {"feasible": self.feasible, "seed": self.seed, "seconds": self.seconds, "actions": actions}
-        return self.error or Result.of(self.tally, self.solution, **about)
+        return self.error or Result.of(self.tally, self.solution, self.sequence_costs, **about)

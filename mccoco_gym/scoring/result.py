@@ -30,13 +30,16 @@ class Curves:
         return np.asarray(self.excess.max(axis=1))
 
     @staticmethod
-    def of(tally: scoring.Tally) -> "Curves":
-        """The curves of the rounds played so far."""
+    def of(tally: scoring.Tally, sequence_costs: Array | None = None) -> "Curves":
+        """The curves of the rounds played so far. `sequence_costs` are the best sequence's, at the tally's marks."""
         marked = tally.total("marked")
         totals, vectors = tally.past_totals[:marked], tally.past_vectors[:marked]
         if tally.total("rounds") > (totals["rounds"][-1] if marked else 0):
             totals, vectors = np.append(totals, tally.totals), np.vstack([vectors, [[tally.ccv, tally.excess]]])
-        return Curves(totals["rounds"], totals["regret"], totals["dynamic_regret"], vectors[:, 0], vectors[:, 1])
+        dynamic_regret = totals["dynamic_regret"]
+        if sequence_costs is not None:
+            dynamic_regret = totals["total_loss"] - np.append(sequence_costs[:marked], math.nan)[: len(totals)]
+        return Curves(totals["rounds"], totals["regret"], dynamic_regret, vectors[:, 0], vectors[:, 1])
 
 
 def score_parts(run: Any) -> tuple[float, float]:
@@ -104,8 +107,9 @@ class Result:
         return 1 + sum(score_parts(self))
 
     @staticmethod
-    def of(tally: scoring.Tally, solution: Solution, **rest: Any) -> "Result":
-        dynamic_regret, hindsight = tally.total("dynamic_regret"), solution.episode.hindsight
+    def of(tally: scoring.Tally, solution: Solution, sequence_costs: Array | None, **rest: Any) -> "Result":
+        curves, hindsight = Curves.of(tally, sequence_costs), solution.episode.hindsight
+        dynamic_regret = float(curves.dynamic_regret[-1]) if len(curves.rounds) else math.nan
         return Result(
             **{name: tally.total(name) for name in ("regret", "total_loss", "rounds")},
             ccv=tally.ccv.copy(),
@@ -117,6 +121,6 @@ class Result:
             dynamic_regret=None if math.isnan(dynamic_regret) else dynamic_regret,
             f_scale=hindsight.f_scale,
             g_scale=hindsight.g_scale,
-            curves=Curves.of(tally),
+            curves=curves,
             **rest,
         )

@@ -1,6 +1,5 @@
 """The one place where scores are computed: from the point played, in the user's units."""
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game.domains import INSIDE, NOT_FINITE
+from mccoco_gym.game.episode import curve_rounds
 from mccoco_gym.game.functions import Formulas
 from mccoco_gym.game.limits import WHOLE_EPISODE, ends_window
 from mccoco_gym.game.problem import Problem
@@ -21,13 +21,6 @@ TOTALS = np.dtype(
 """`cost` and `loss` are the last round's. `projected` counts the actions outside the domain, and `marked` the marks."""
 ACCOUNT = np.dtype([(name, np.float64) for name in ("used", "settled", "worst_violation", "violated_rounds")])
 """`settled` sums the positive parts of a constraint's finished windows. `used` adds the signed sum of the open one."""
-
-
-@functools.lru_cache(maxsize=64)
-def curve_rounds(horizon: int) -> Integers:
-    """The rounds after which curves are recorded: at most 160, for linear and logarithmic axes alike."""
-    spread = np.concatenate([np.linspace(0, horizon, 101)[1:], np.geomspace(1, horizon, 60)])
-    return np.unique(np.clip(np.rint(spread), 1, horizon).astype(np.int64))
 
 
 @record
