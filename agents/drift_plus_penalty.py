@@ -13,17 +13,18 @@ from mccoco_gym.jit import record, remembers
 from mccoco_gym.jit.vectors import add, dot, fill, multiply
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
-from .parts.problems import allowances, no_pace, origin
+from .parts.problems import origin
+from .parts.uses import Uses, no_pace, uses
 
 
 @record
-@remembers("x queues")
+@remembers("x queues uses")
 class Drift(NamedTuple):
     x: Array
     queues: Array
     v: float
     alpha: float
-    allowances: Array
+    uses: Uses
     values: Array
     gradients: Array
     step: Array
@@ -31,10 +32,10 @@ class Drift(NamedTuple):
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         x, Q, values, gradients, step = self.x, self.queues, self.values, self.gradients, self.step
         game.g.linearise(values, gradients, g, game.played)
-        for k in range(len(self.allowances)):  # Under budgets, g_k stands for max(g_k, 0) - budgets[k] / T.
-            if values[k] <= 0:
+        for k in range(len(g)):  # From here on, g_k stands for the use of limit k.
+            values[k], is_counted = self.uses.charge(k, values[k], game.g.inverse_scale[k], t)
+            if not is_counted:
                 fill(gradients[k], 0.0)
-            values[k] = max(values[k], 0.0) - self.allowances[k] * game.g.inverse_scale[k]
 
         fill(step, 0.0)  # V grad f + sum_k Q_k grad g_k
         game.f.add_gradient(step, self.v, f, x)
@@ -51,6 +52,7 @@ class Drift(NamedTuple):
 
     def rescale(self, f_ratio: float, g_ratios: Array) -> None:
         multiply(self.queues, g_ratios)
+        self.uses.rescale(g_ratios)
 
 
 class DriftPlusPenalty(CompiledAgent):
@@ -59,9 +61,10 @@ class DriftPlusPenalty(CompiledAgent):
         x' = project(x - (V grad f + sum_k Q_k grad g_k) / (2 alpha))
         Q_k = max(Q_k + g_k(x) + <grad g_k, x' - x>, 0)
 
-    It sees signed constraints, so it aims at the "average" benchmark; under budgets it sees
-    `max(g_k, 0) - budgets[k] / T`. Its paper's guarantee is for stochastic constraints with a strictly
-    feasible point, which a `Problem` does not declare, so it claims no bound.
+    It sees signed constraints, so it aims at the "average" benchmark. Under a budget it sees
+    `max(g_k, 0) - budgets[k] / T`, and under a window the change in the positive part of the window's sum. Its
+    paper's guarantee is for stochastic constraints with a strictly feasible point, which a `Problem` does not
+    declare, so it claims no bound.
 
     Options:
         v: V, by default `sqrt(T)`.
@@ -74,7 +77,7 @@ class DriftPlusPenalty(CompiledAgent):
     (array([0.05]), array([0.1]))
     """
 
-    benchmarks = ("budget", "average")
+    benchmarks = ("budget", "average", "windowed", "mixed")
     seed_dependent = False
     refusal = staticmethod(no_pace)
 
@@ -91,7 +94,7 @@ class DriftPlusPenalty(CompiledAgent):
             queues=np.zeros(count),
             v=self.v or math.sqrt(horizon),
             alpha=self.alpha or float(horizon),
-            allowances=allowances(problem, horizon),
+            uses=uses(problem, horizon, self.rounds_before_rule),
             values=np.zeros(count),
             gradients=np.zeros((count, dim)),
             step=np.zeros(dim),

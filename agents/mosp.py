@@ -12,17 +12,18 @@ from mccoco_gym.jit import record, remembers
 from mccoco_gym.jit.vectors import add, fill, multiply
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
-from .parts.problems import allowances, no_pace, origin
+from .parts.problems import origin
+from .parts.uses import Uses, no_pace, uses
 
 
 @record
-@remembers("x multipliers")
+@remembers("x multipliers uses")
 class Saddle(NamedTuple):
     x: Array
     multipliers: Array
     alpha: float
     mu: float
-    allowances: Array
+    uses: Uses
     values: Array
     weights: Array
     direction: Array
@@ -30,11 +31,11 @@ class Saddle(NamedTuple):
     def update(self, game: Game, f: Array, g: Array, t: int) -> None:
         x, lams, values, weights = self.x, self.multipliers, self.values, self.weights
         game.g.values_at(values, g, game.played)
-        curvature, paced = 1 / self.alpha, len(self.allowances) > 0
+        curvature = 1 / self.alpha
         for k in range(len(g)):
-            use = max(values[k], 0.0) - self.allowances[k] * game.g.inverse_scale[k] if paced else values[k]
+            use, is_counted = self.uses.charge(k, values[k], game.g.inverse_scale[k], t)
             lams[k] = max(lams[k] + self.mu * use, 0.0)
-            weights[k] = 0.0 if paced and values[k] <= 0 else lams[k]
+            weights[k] = lams[k] if is_counted else 0.0
             curvature += weights[k] * game.g.curvature(g, k)
 
         fill(self.direction, 0.0)  # The objective has the same curvature in all directions, so one step minimises it.
@@ -45,6 +46,7 @@ class Saddle(NamedTuple):
 
     def rescale(self, f_ratio: float, g_ratios: Array) -> None:
         multiply(self.multipliers, g_ratios)
+        self.uses.rescale(g_ratios)
 
 
 class MOSP(CompiledAgent):
@@ -60,9 +62,9 @@ class MOSP(CompiledAgent):
     claims no bound.
 
     Departures: the paper gives the steps' order, and the constant 1 is ours. The step is exact for Linear,
-    Affine and Quadratic constraints, and takes the tangent of any other. Under budgets it sees
-    `max(g_k, 0) - budgets[k] / T`, and steps against the constraints that `x` violates. The rule has not
-    been checked against the paper's full text.
+    Affine and Quadratic constraints, and takes the tangent of any other. Under a budget it sees
+    `max(g_k, 0) - budgets[k] / T`, and under a window the change in the positive part of the window's sum. It then
+    steps only against the limits that are in use. The rule has not been checked against the paper's full text.
 
     Options:
         alpha, mu: The primal and dual steps.
@@ -74,7 +76,7 @@ class MOSP(CompiledAgent):
     (array([0.08]), array([0.2]))
     """
 
-    benchmarks = ("budget", "average")
+    benchmarks = ("budget", "average", "windowed", "mixed")
     seed_dependent = False
     refusal = staticmethod(no_pace)
 
@@ -91,7 +93,7 @@ class MOSP(CompiledAgent):
             multipliers=np.zeros(count),
             alpha=self.alpha or step,
             mu=self.mu or step,
-            allowances=allowances(problem, horizon),
+            uses=uses(problem, horizon, self.rounds_before_rule),
             values=np.zeros(count),
             weights=np.zeros(count),
             direction=np.zeros(problem.dim),

@@ -7,6 +7,7 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array, Integers
+from mccoco_gym.game.families import Affine
 from mccoco_gym.game.functions import Functions, Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Scalar, compiled, outlined, record, remembers, scalar
@@ -199,7 +200,7 @@ class NestedProjection(RectifiedAgent):
         domain, count = problem.domain, problem.n_constraints
         solver = prox(rows := 1 + self.max_cuts + count, problem.dim)
         solver.at[:], solver.weights[:] = domain.centre, _PENALTY * domain.diameter
-        walls = Functions.of(problem.g.inner(), problem.dim, np.ones(count))
+        walls = Functions.of(Affine() if problem.g.ridge else problem.g, problem.dim, np.ones(count))
         return Nested(
             x=origin(problem),
             cuts=Cuts(solver, np.zeros(rows), np.zeros(rows), walls),

@@ -1,6 +1,6 @@
 """The comparators against general solvers, and against themselves at ten times the horizon.
 
-    python -m benchmarks.comparators
+python -m benchmarks.comparators
 """
 
 import time
@@ -34,7 +34,9 @@ class Providers(mc.Adversary):
     """Ten experts, of whom the cheaper use more of five limits."""
 
     def __init__(self, horizon: int, kind: str) -> None:
-        limits = KINDS[kind] | ({"budgets": horizon * np.array(KINDS[kind]["budgets"])} if "budgets" in KINDS[kind] else {})
+        limits = KINDS[kind] | (
+            {"budgets": horizon * np.array(KINDS[kind]["budgets"])} if "budgets" in KINDS[kind] else {}
+        )
         super().__init__(mc.Problem(mc.Simplex(10), horizon, 5, f_range=(0, 1), g_range=(-1, 1), **limits))
 
     def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
@@ -66,7 +68,9 @@ def whole_program(env: mc.Adversary) -> Callable[[], float]:
 
 
 def against_highs() -> None:
-    print("| Best sequence, T=10,000, N=10, K=5 | Seconds | HiGHS's over ours | Difference a round |\n|---|--:|--:|--:|")
+    print(
+        "| Best sequence, T=10,000, N=10, K=5 | Seconds | HiGHS's over ours | Difference a round |\n|---|--:|--:|--:|"
+    )
     for kind in KINDS:
         env = Providers(10_000, kind)
         ours, costs = timed(lambda env=env: env.solution(0).sequence_costs)  # type: ignore[misc]
@@ -88,7 +92,7 @@ def in_the_horizon() -> None:
 
 
 def against_cvxpy() -> None:
-    print("| Best point, d=300, 1,000 quadratic constraints | Seconds | CVXPY's over ours | Difference |\n|---|--:|--:|--:|")
+    print("| Best point, d=300, 1,000 quadratics | Seconds | CVXPY's over ours | Difference |\n|---|--:|--:|--:|")
     rng, dim = np.random.default_rng(0), 300
     for title, domain in (("Ball", mc.Ball(dim)), ("Box", mc.Box(-1, np.ones(dim)))):
         centres, slope = rng.normal(size=(1000, dim)) / dim**0.5, rng.normal(size=dim)
@@ -98,7 +102,9 @@ def against_cvxpy() -> None:
         ours, found = timed(lambda: env.comparator(0))  # noqa: B023
         x = cp.Variable(dim)
         inside = cp.norm(x) <= 1 if title == "Ball" else cp.abs(x) <= 1
-        whole = cp.Problem(cp.Minimize(slope @ x), [inside, cp.sum_squares(x) - 2 * centres @ x + squares + g[:, -1] <= 0])
+        whole = cp.Problem(
+            cp.Minimize(slope @ x), [inside, cp.sum_squares(x) - 2 * centres @ x + squares + g[:, -1] <= 0]
+        )
         theirs, cost = timed(lambda: whole.solve(solver="CLARABEL"))  # noqa: B023
         print(f"| {title} | {ours:.2f} | {theirs / ours:.1f}x | {slope @ found.point - cost:.0e} |", flush=True)
 

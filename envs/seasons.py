@@ -38,8 +38,10 @@ class Seasons(CompiledAdversary):
         dim, n_constraints, horizon: d, K and T.
         cycle: The rounds in a year.
         limit: The use allowed per round; taking everything uses about 0.165 on average.
-        benchmark: "average", "pointwise", or "budget", where the total use above the limit is bounded.
+        benchmark: "average", "pointwise", or "budget", where the total use above the limit is bounded; or one
+            of them for each constraint.
         budgets: With "budget": one number, or one per constraint; by default `sqrt(T) / 2`.
+        window: With "average", the rounds in a window, as for `Problem`.
 
     Comparator: solved for.
     """
@@ -51,15 +53,18 @@ class Seasons(CompiledAdversary):
         horizon: int = 10_000,
         cycle: float = 1000,
         limit: float = 0.06,
-        benchmark: str = "average",
+        benchmark: Any = "average",
         budgets: Any = None,
+        window: Any = None,
         **options: Any,
     ) -> None:
         self.cycle = checks.number("cycle", cycle, 1)
         self.steady = Knapsack(dim, n_constraints, horizon, limit)
         if budgets is None and benchmark == "budget":
             budgets = math.sqrt(self.steady.horizon) / 2
-        super().__init__(self.steady.problem.replace(benchmark=benchmark, budgets=budgets), (1, 1), **options)
+        super().__init__(
+            self.steady.problem.replace(benchmark=benchmark, budgets=budgets, window=window), (1, 1), **options
+        )
 
     def script(self, draws: Draws) -> Tides:
         return Tides(self.steady.script(draws), draws.uniform(0, 1, self.problem.n_constraints), self.cycle)

@@ -59,6 +59,8 @@ class Ensemble(NamedTuple):
     refuge: Array
     totals: Array
     horizon: int
+    is_mixed: bool
+    """Whether pointwise constraints come with others. Their cuts then hold the leader too."""
     values: Array
     losses: Array
     gradients: Array
@@ -71,8 +73,8 @@ class Ensemble(NamedTuple):
         left = max(self.horizon - t, 1) if self.horizon else t
         played = game.played
         game.g.values_at(self.values, g, played)
-        self.pacing.charge(game, self.values)
-        if self.pacing.signed[0] and not fence.paced():
+        self.pacing.charge(game, self.values, t)
+        if self.pacing.n_signed[0] and not fence.paced():
             fence.forget()
         self.judge(game, f, g)
 
@@ -84,12 +86,15 @@ class Ensemble(NamedTuple):
             self.recoil(game, g, hit)
             due = True
         if due:
-            totals[DUE] = t + min(_PERIOD, min(t, left) // 16)
+            soonest = min(t, left)
+            for k in range(len(self.pacing.settled)):
+                soonest = min(soonest, self.pacing.left(k, t))
+            totals[DUE] = t + min(_PERIOD, soonest // 16)
         if fence.paced():
             spread = squared_distance(played, points[TRACKER]) + squared_distance(played, points[LEADER])
             self.pacing.learn(game, g, played, fence.step.at, self.values, spread)
         for who in range(2 if due else 1 if self.shares[TRACKER] > _IDLE else 0):
-            self.move(game, g, who, t, left)
+            self.move(game, g, who, t)
 
         for i in range(len(x)):
             x[i] = points[LEADER, i] + self.shares[TRACKER] * (points[TRACKER, i] - points[LEADER, i])
@@ -127,7 +132,7 @@ class Ensemble(NamedTuple):
         totals[CURVATURE] += curvature
         totals[PAID] -= constant
 
-        for who in range(2 if fence.paced() and not self.pacing.signed[0] else 0):
+        for who in range(2 if fence.paced() and not self.pacing.all_signed() else 0):
             losses[who] += self.pacing.penalty(game, g, points[who], who)
         referee.learn(self.shares, game, losses, 1.0, 1.0)
         if referee.losses[TRACKER] > _DEFICIT * referee.gap[0]:
@@ -161,7 +166,7 @@ class Ensemble(NamedTuple):
         return unit
 
     @outlined
-    def move(self, game: Game, g: Array, who: int, t: int, left: int) -> None:
+    def move(self, game: Game, g: Array, who: int, t: int) -> None:
         """Project the target on the fence, and stiffen by what moving sooner would have saved."""
         fence, pacing, diameter = self.fence, self.pacing, game.domain.diameter
         point, pending, before = self.points[who], self.pending[who], self.work
@@ -173,13 +178,14 @@ class Ensemble(NamedTuple):
 
         copy(before, point)
         if pacing.started():
-            fence.limit(game, pacing, left, t, unit)
-        if not pacing.signed[0] and (who == TRACKER or not fence.paced()):
-            fence.project(point, game, g, pacing.room, who, t)
+            fence.limit(game, pacing, t, unit)
+        is_cut = not pacing.all_signed() and (who == TRACKER or not fence.paced() or self.is_mixed)
+        if is_cut:
+            fence.project(point, game, g, pacing.spare, who, t)
         elif pacing.started():
             fence.solve(point, game, who, len(g))
-            if who == LEADER:
-                fence.review(pacing, unit)
+        if who == LEADER and pacing.started() and (self.is_mixed or not is_cut):
+            fence.review(pacing, unit)
         add(before, -1.0, point)
         missed = dot(pending, before) - stiffness / 2 * dot(before, before)
         if self.stiffness[who] > 0:
@@ -224,7 +230,7 @@ class Ensemble(NamedTuple):
                 target[i] = -self.slope[i] - totals[CURVATURE] * (refuge[i] - centre[i])
             normalise(target, totals[REACH] * diameter if math.sqrt(dot(target, target)) * diameter > ROUNDING else 0.0)
             add(target, 1.0, refuge)
-            fence.project(shelter, game, g, self.pacing.room, SHELTER, t)
+            fence.project(shelter, game, g, self.pacing.spare, SHELTER, t)
         totals[SHELTERED] = t
 
         hits = totals[HITS] ** 2 / totals[HIT_SQUARES] if totals[PUSHES] else 0.0
@@ -244,9 +250,9 @@ class Auto(CompiledAgent):
 
     It keeps a fence: tangents of the constraints that were violated, and under budgets, on average or
     once no point is feasible, a forecast of each constraint's use, limited to an even share of what
-    is left. Inside the fence, AdaHedge mixes a tracker (adaptive gradient descent) with a leader (the
-    regularised best point so far). While a point is feasible in all rounds, it spends negative regret
-    on moving towards a safer point.
+    is left of its budget or its window. Inside the fence, AdaHedge mixes a tracker (adaptive gradient
+    descent) with a leader (the regularised best point so far). While a point is feasible in all rounds, it
+    spends negative regret on moving towards a safer point.
 
     Guarantee, on N experts with non-negative constraints and a point that is feasible in all rounds:
     `ccv[k] <= (N - 1) max g_k + 0.001 (1 + ln T) g_scale[k]`. All else, regret included, is measured
@@ -279,6 +285,7 @@ class Auto(CompiledAgent):
             refuge=start.copy(),
             totals=np.zeros(9),
             horizon=problem.horizon or 0,
+            is_mixed=problem.benchmark_name == "mixed" and "pointwise" in problem.kinds,
             values=np.zeros(problem.n_constraints),
             losses=np.zeros(2),
             gradients=np.zeros((2, dim)),

@@ -85,19 +85,19 @@ class Fence(NamedTuple):
             self.forget()
         return after > before
 
-    def limit(self, game: Game, pacing: Pacing, left: int, t: int, unit: float) -> None:
+    def limit(self, game: Game, pacing: Pacing, t: int, unit: float) -> None:
         """Limit each constraint's forecast to its allowance. `unit` is the weight of a price of 1, or 0."""
         step, diameter, overdraft = self.step, game.domain.diameter, pacing.overdraft()
         for k in range(len(self.values)):
             slope = step.slopes[k]
             copy(slope, pacing.slopes[k])
             game.domain.tangent(slope, step.at, step.at)
-            step.values[k] = pacing.facts[k, VALUE] - pacing.allowance(k, t, left, overdraft) - self.relief[0]
+            step.values[k] = pacing.facts[k, VALUE] - pacing.allowance(k, t, overdraft) - self.relief[0]
             step.curvatures[k] = pacing.facts[k, CURVATURE]
             step.norms[k] = norm = math.sqrt(dot(slope, slope)) + step.curvatures[k] * diameter
             size = max(norm, abs(step.values[k]) / diameter)
             step.weights[k] = _LIMIT_WEIGHT * diameter / size if norm * diameter > ROUNDING else 0.0
-            if pacing.signed[0] and unit > 0:
+            if pacing.signed[k] and not pacing.is_windowed(k) and unit > 0:
                 step.weights[k] = min(step.weights[k], unit * pacing.ceiling(k, t))
 
     def review(self, pacing: Pacing, unit: float) -> None:

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mccoco_gym.checks import Array
+from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game.functions import Game
+from mccoco_gym.game.limits import WHOLE_EPISODE, ends_window
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record, remembers, reordered
-from mccoco_gym.jit.vectors import add, copy, dot, fill, scale, smallest, softmin
+from mccoco_gym.jit.vectors import add, copy, dot, fill, multiply, scale, smallest, softmin
 
 ROUNDING = 1e-9
 """A scaled value this near 0 counts as 0, so that rounding decides nothing."""
@@ -19,6 +20,8 @@ _NOISE = 3 * _RECENT
 """Six times the share of their mean square that the mean of independent errors has."""
 _AGILITY = 0.1
 _MARGIN = 0.5
+_WIDEST_MARGIN = 3.0
+"""In standard deviations of a window's sum."""
 _PENALTY = 4.0
 _NEAR = 0.05
 """Points closer than this many diameters say little about curvature."""
@@ -38,7 +41,7 @@ def _errors(slope: Array, model: Array, bias: Array) -> tuple[float, float]:
 
 
 @record
-@remembers("used facts slopes biases")
+@remembers("used settled facts slopes biases")
 class Pacing(NamedTuple):
     """A forecast of one round's use of each constraint at x, with `u = x - centre`:
 
@@ -52,16 +55,23 @@ class Pacing(NamedTuple):
     Tangents alone would send the play to far corners, where they understate the use.
     """
 
-    on_average: bool
+    on_average: Any
     signed: Any
-    """Whether the use is `g`, as on average once it may be negative, or `max(g, 0)`."""
+    """Whether each use is `g`, as on average once it may be negative, or `max(g, 0)`."""
+    n_signed: Integers
+    windows: Integers
+    horizon: int
     unfunded: bool
     """Whether there is no budget at all."""
     budgets: Array
     """In the user's units; 0 where there is none."""
     used: Array
+    settled: Array
+    """The use of finished windows; empty where there are no windows."""
     room: Array
-    """Each scaled budget less all use so far."""
+    """Each scaled budget less all use so far; in a window, that window's share of it."""
+    spare: Array
+    """The violation that one round may have: the room, or infinity where later slack can undo it."""
     facts: Array
     slopes: Array
     biases: Array
@@ -74,13 +84,45 @@ class Pacing(NamedTuple):
     def started(self) -> bool:
         return bool(self.facts[0, ROUNDS] > 0)
 
-    def charge(self, game: Game, values: Array) -> None:
-        self.signed[0] = self.on_average and smallest(game.g.low) < 0
+    def all_signed(self) -> bool:
+        return bool(self.n_signed[0] == len(self.signed))
+
+    def is_windowed(self, k: int) -> bool:
+        return bool(self.signed[k] and self.windows[k] < WHOLE_EPISODE)
+
+    def left(self, k: int, t: int) -> int:
+        """The rounds over which constraint k's room is spread. With no horizon, as many are left as were played."""
+        left = max(self.horizon - t, 1) if self.horizon else t
+        if self.is_windowed(k):
+            in_window = int(self.windows[k] - t % self.windows[k])
+            return min(left, in_window) if self.horizon else in_window
+        return left
+
+    def charge(self, game: Game, values: Array, t: int) -> None:
+        may_be_negative, self.n_signed[0] = smallest(game.g.low) < 0, 0
         for k in range(len(values)):
-            self.used[k] += values[k] if self.signed[0] else max(values[k], 0.0)
-            self.room[k] = self.budgets[k] * game.g.inverse_scale[k] - self.used[k]
+            self.signed[k] = self.on_average[k] and may_be_negative
+            self.n_signed[0] += self.signed[k]
+            self.used[k] += values[k] if self.signed[k] else max(values[k], 0.0)
+            budget = self.budgets[k] * game.g.inverse_scale[k]
+            if len(self.settled) and ends_window(t, self.windows[k]):
+                self.used[k] = self.settled[k] = max(self.used[k], self.settled[k])
+            self.room[k] = budget - self.used[k]
+            if self.is_windowed(k):
+                self.room[k] = self.window_share(k, budget - self.settled[k], t) - (self.used[k] - self.settled[k])
+            self.spare[k] = math.inf if self.signed[k] else self.room[k]
+
+    def window_share(self, k: int, unspent: float, t: int) -> float:
+        """The open window's part of the budget. Past excess cannot be repaid, so it sets a safety margin instead."""
+        window = self.windows[k]
+        if unspent >= 0:
+            return float(unspent / ((self.horizon - t if self.horizon else t) // window + 1))
+        return max(
+            unspent / math.sqrt(t / window + 1), -_WIDEST_MARGIN * math.sqrt(self.facts[k, VALUE_SQUARE] * window)
+        )
 
     def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        multiply(self.settled, g_ratios)
         for k, ratio in enumerate(g_ratios):
             self.used[k] *= ratio
             scale(self.slopes[k], ratio)
@@ -102,8 +144,8 @@ class Pacing(NamedTuple):
         half_square = dot(offset, offset) / 2
         for k in range(len(g)):
             facts, model = self.facts[k], self.slopes[k]
-            used, value, kinks = self.signed[0] or values[k] > -ROUNDING, 0.0, 0.0
-            for who in range(0 if self.signed[0] else 2):
+            used, value, kinks = self.signed[k] or values[k] > -ROUNDING, 0.0, 0.0
+            for who in range(0 if self.signed[k] else 2):
                 kinks += max(self.trials[who, k], 0.0) - used * self.trials[who, k]
             curvature = 2 * kinks / (spread + (_NEAR * game.domain.diameter) ** 2)
             fill(slope, 0.0)
@@ -133,16 +175,16 @@ class Pacing(NamedTuple):
             facts[CURVATURE] += gain * (curvature - facts[CURVATURE])
 
     def overdraft(self) -> float:
-        return max(-smallest(self.room), 0.0)
+        return max(-smallest(self.spare), 0.0)
 
-    def allowance(self, k: int, t: int, left: int, overdraft: float) -> float:
+    def allowance(self, k: int, t: int, overdraft: float) -> float:
         """Constraint k's use per round. Where use cannot be undone, the largest overdraft is free for all.
 
         With no budget, two standard errors are free too, or it would pay any price to chase noise.
         """
-        noise = math.sqrt(self.facts[k, VALUE_SQUARE])
+        noise, left = math.sqrt(self.facts[k, VALUE_SQUARE]), self.left(k, t)
         room = float(self.room[k] - _MARGIN * noise * math.sqrt(left))
-        if self.signed[0]:
+        if self.signed[k]:
             return room / left
         return max(room + overdraft, 0.0) / left + self.unfunded * 2 * noise / math.sqrt(t)
 
@@ -159,22 +201,28 @@ class Pacing(NamedTuple):
         values, overdraft, result = self.trials[who], self.overdraft(), 0.0
         game.g.values_at(values, g, x)
         if overdraft > ROUNDING:
-            softmin(self.factor, 1 / math.sqrt(1 + overdraft), self.room)
+            softmin(self.factor, 1 / math.sqrt(1 + overdraft), self.spare)
         for k in range(len(g)):
-            surcharge = _PENALTY * self.factor[k] if self.room[k] < -ROUNDING else 0.0
-            result += (min(self.facts[k, USUAL_PRICE], _PENALTY) + surcharge) * max(values[k], 0.0)
+            surcharge = _PENALTY * self.factor[k] if self.spare[k] < -ROUNDING else 0.0
+            if not self.signed[k]:
+                result += (min(self.facts[k, USUAL_PRICE], _PENALTY) + surcharge) * max(values[k], 0.0)
         return result
 
 
 def pacing(problem: Problem) -> Pacing:
     count, dim = problem.n_constraints, problem.dim
     return Pacing(
-        on_average=problem.benchmark == "average",
-        signed=np.zeros(1, bool),
+        on_average=problem.limits["window"] > 1,
+        signed=np.zeros(count, bool),
+        n_signed=np.zeros(1, np.int64),
+        windows=problem.limits["window"].copy(),
+        horizon=problem.horizon or 0,
         unfunded=problem.budgets is None or not problem.budgets.any(),
-        budgets=np.zeros(count) if problem.budgets is None else problem.budgets,
+        budgets=problem.limits["budget"].copy(),
         used=np.zeros(count),
+        settled=np.zeros(count if problem.window else 0),
         room=np.zeros(count),
+        spare=np.zeros(count),
         facts=np.zeros((count, 8)),
         slopes=np.zeros((count, dim)),
         biases=np.zeros((count, dim)),

@@ -18,17 +18,6 @@ def not_experts(problem: Problem) -> str | None:
     return f"needs Linear f and g on a Simplex without bounds, not {problem.f} and {problem.g} on {problem.domain}"
 
 
-def no_pace(problem: Problem) -> str | None:
-    """The refusal of an agent that spreads each budget evenly over the horizon."""
-    unpaced = problem.benchmark == "budget" and problem.horizon is None
-    return 'needs a horizon to pace the benchmark "budget"' if unpaced else None
-
-
-def allowances(problem: Problem, horizon: int) -> Array:
-    """Each budget's share of one round, in the user's units; empty without budgets."""
-    return np.zeros(0) if problem.budgets is None else problem.budgets / horizon
-
-
 def in_unit_range(problem: Problem) -> bool:
     """Whether the scaled cost spans at most 1 and the scaled constraints stay below 1, as MC-COCO assumes."""
     if problem.f_range is None or problem.g_range is None:

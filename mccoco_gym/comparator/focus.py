@@ -136,6 +136,8 @@ def _survey(reader: Reader, x: Array, stride: int = 1) -> tuple[Array, Array]:
     `stride` thins out the constraints' rounds.
     """
     problem, game, count = reader.problem, reader.problem.game, 1 + reader.problem.n_constraints
+    # A solver's noise around 0 is no size.
+    x = np.where(abs(x) > 1e-6 * reader.region.stretch, x, np.clip(0, problem.domain.low, problem.domain.high))
     logs, slopes, scratch = np.zeros((count, 2)), np.zeros((count, len(x))), np.zeros((4, count + len(x)))
     is_clipped = (problem.limits["window"] < WHOLE_EPISODE) & (not (problem.g.ridge and problem.g.ridge.two_sided))
     domain, clip = reader.episode.problem.game.domain, np.append(False, is_clipped)

@@ -56,7 +56,7 @@ class Reader:
         self.region = Region.of(problem.domain)
         moving = self.region.stretch > 0
         self.shrink = np.divide(1, self.region.stretch, out=np.zeros(problem.dim), where=moving)
-        self.centre = self.u(problem.domain.centre)
+        self.centre = self.region.centre
 
     def x(self, u: Array) -> Array:
         return self.region.origin + self.region.stretch * u

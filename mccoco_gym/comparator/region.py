@@ -14,6 +14,8 @@ class Region(NamedTuple):
     origin: Array
     stretch: Array
     floor: float
+    centre: Array
+    """The domain's, as `u`."""
     equalities: Rows
     inequalities: Rows
     round: bool
@@ -30,6 +32,7 @@ class Region(NamedTuple):
         is_ball = isinstance(domain, Ball)
         origin = domain.centre if is_ball else domain.low
         stretch = domain.high - origin
+        centre = (domain.centre - origin) / np.where(stretch > 0, stretch, 1.0)
 
         def moved(rows: Rows) -> Rows:
             sizes = abs(rows.A * stretch).max(axis=1)
@@ -37,5 +40,5 @@ class Region(NamedTuple):
             return Rows(A * stretch / sizes[:, None], (b - A @ origin) / sizes)
 
         return Region(
-            origin, stretch, -float(is_ball), moved(domain.equalities()), moved(domain.inequalities()), is_ball
+            origin, stretch, -float(is_ball), centre, moved(domain.equalities()), moved(domain.inequalities()), is_ball
         )

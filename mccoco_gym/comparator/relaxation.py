@@ -1,12 +1,12 @@
 """The minimum over the cuts found so far: a lower bound on the true optimum.
 
 The variables are `u`, then `level` (above every cut of the objective), then `square` (above
-`|weights * u|^2`, which makes curved cuts linear), then one for each row near a kink. HiGHS takes the
+`|weights * (u - centre)|^2`, which makes curved cuts linear), then one for each row near a kink. HiGHS takes the
 linear programs, to an exact vertex; Clarabel takes those with a ball or a curvature.
 """
 
 import contextlib
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from mccoco_gym.comparator.cuts import Cuts, Kinks
 from mccoco_gym.comparator.highs import ComparatorError, LinearProgram, Sparse
 from mccoco_gym.comparator.region import Region
 
+_LEAST_SCREENED_DIM = 60
 _LARGEST = 1e12
 """A row with a larger entry is scaled down to this. HiGHS refuses one of 1e15."""
 
@@ -30,22 +31,25 @@ class Relaxation:
         self._objective: tuple[Array, float, float] | None = None
         self._rows: list[tuple[Sparse, Array]] = [(Sparse.of(region.inequalities.A), region.inequalities.b)]
         self._n_columns, self._sent = self.dim + 2, 0
+        self._working, self._found = np.zeros(0, bool), cast("tuple[Array, float] | None", None)
         self._linear: LinearProgram | None = None
 
     def _expand(self, cuts: Cuts) -> tuple[Array, Array, Array]:
         """Each cut as `constant + slope @ u + curve * square`."""
         curves = cuts.curvatures * self._longest**2 / 2
-        pull = self._weights**2 * cuts.at
-        constants = cuts.values - cuts.slopes @ cuts.at + curves * (pull @ cuts.at)
+        offset = cuts.at - self.region.centre
+        pull = self._weights**2 * offset
+        constants = cuts.values - cuts.slopes @ cuts.at + curves * (pull @ (cuts.at + self.region.centre))
         self._curved |= bool(curves.any())
         return constants, cuts.slopes - 2 * np.outer(curves, pull), curves
 
     def set_objective(self, cut: Cuts) -> None:
         constants, slopes, curves = self._expand(cut)
-        self._objective = slopes[0], float(curves[0]), float(constants[0])
+        pull = curves[0] * self._weights**2 * self.region.centre  # The solver's own square is about 0.
+        self._objective = slopes[0] - 2 * pull, float(curves[0]), float(constants[0] + pull @ self.region.centre)
 
-    def add(self, cuts: Cuts, below_level: bool, extra: tuple[Any, Any, float] | None = None) -> None:
-        """Require `cut <= level`, or `cut <= 0`. `extra` adds one coefficient at some (rows, columns)."""
+    def add(self, cuts: Cuts, below_level: bool, extra: tuple[Any, Any, Any] | None = None) -> None:
+        """Require `cut <= level`, or `cut <= 0`. `extra` adds coefficients at some (rows, columns)."""
         constants, slopes, curves = self._expand(cuts)
         dense = np.column_stack([slopes, np.full(len(curves), -float(below_level)), curves])
         rows, columns, values = Sparse.of(dense).plus(*extra) if extra else Sparse.of(dense)
@@ -57,8 +61,9 @@ class Relaxation:
         """As `add`, for functions with kinks."""
         parts = self._n_columns + np.arange(len(kinks.owners))
         self._n_columns += len(parts)
-        self.add(kinks.rows, False, (np.arange(len(parts)), parts, -1.0))
-        self.add(kinks.rest, below_level, (kinks.owners, parts, 1.0))
+        sizes = abs(kinks.rows.slopes).max(axis=1, initial=1e-9).clip(max=1)  # A solver's tolerance is absolute.
+        self.add(kinks.rows.scaled(1 / sizes), False, (np.arange(len(parts)), parts, -1.0))
+        self.add(kinks.rest, below_level, (kinks.owners, parts, sizes))
 
     def solve(self) -> tuple[Array, float] | None:
         """The minimiser and the minimum; None where the solver finds no point."""
@@ -95,55 +100,28 @@ class Relaxation:
         return self._solve_conic()
 
     def _solve_conic(self) -> tuple[Array, float] | None:
-        import clarabel
-        from scipy import sparse
+        """An interior-point method pays for every row, so where they are many and long it sees those that matter."""
+        from mccoco_gym.comparator.conic import ConicProgram, stacked
 
-        dim, size, region = self.dim, self._n_columns, self.region
-        u, parts = np.arange(dim), np.arange(dim + 2, size)
-
-        def picks(columns: Any, factors: Any, bound: float) -> tuple[Any, Any, Any, Any]:
-            count = len(columns)
-            return np.arange(count), columns, np.full(count, factors), np.full(count, bound)
-
-        # Each entry (rows, columns, values, b) puts b - A @ variables in a cone.
-        equal = [(*Sparse.of(region.equalities.A), region.equalities.b)] + [picks([dim], 1.0, 0)] * bool(
-            self._objective
-        )
-        above = [
-            *((*entries, bounds) for entries, bounds in self._rows),
-            picks(parts, -1.0, 0),
-            picks([dim + 1], 1.0, 1 if region.round else dim + 1),
-        ]
-        above += [] if region.round else [picks(u, -1.0, -region.floor), picks(u, 1.0, 1)]
-        cone = [picks([dim + 1], -1.0, 1), picks([dim + 1], -1.0, -1), picks(u, -2 * self._weights, 0)]
-        groups = {clarabel.ZeroConeT: equal, clarabel.NonnegativeConeT: above, clarabel.SecondOrderConeT: cone}
-        rows, columns, values, limits = zip(*(piece for group in groups.values() for piece in group), strict=True)
-        starts, bounds = np.cumsum([0, *map(len, limits)]), np.concatenate(limits, dtype=float)
-        places = (
-            np.concatenate([each + start for each, start in zip(rows, starts, strict=False)]),
-            np.concatenate(columns),
-        )
-        matrix = sparse.csc_array((np.concatenate(values), places), shape=(len(bounds), size))
-        cones = [kind(sum(len(piece[3]) for piece in group)) for kind, group in groups.items()]
-        diagonal = np.zeros(size)
-        diagonal[:dim] = 2 * self._weights**2 * (self._objective[1] if self._objective else 0.0)
-
-        settings = clarabel.DefaultSettings()
-        settings.verbose, settings.max_threads = False, 1
-        settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = settings.reduced_tol_feas = 1e-9
-        curvature = sparse.csc_array((diagonal, np.arange(size), np.arange(size + 1)), shape=(size, size))
-        status = clarabel.SolverStatus
-        # Asked for more digits than it can reach, Clarabel may lose those it had; so ask again for fewer.
-        rough = []
-        for tolerance, settings.max_step_fraction in ((1e-11, 0.99), (1e-10, 0.8), (1e-9, 0.9), (1e-8, 0.7)):
-            settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
-            answer = clarabel.DefaultSolver(curvature, self._costs(), matrix, bounds, cones, settings).solve()
-            if answer.status in (status.Solved, status.AlmostSolved):
-                return np.array(answer.x), answer.obj_val_dual
-            if answer.status == status.PrimalInfeasible:
+        rows, bounds = stacked(self._rows, self._n_columns)
+        curvatures = 2 * self._weights**2 * self._objective[1] if self._objective else None
+        program = ConicProgram(self.region, self._weights, self._costs(), curvatures)
+        if self._n_columns > self.dim + 2 or self.dim < _LEAST_SCREENED_DIM:
+            return program.solve(rows, bounds)
+        working = np.append(self._working, np.zeros(len(bounds) - len(self._working), bool))
+        found, is_rough = self._found, True
+        while True:
+            misses = np.ones(len(bounds)) if found is None else rows @ found[0] - bounds
+            missed = np.flatnonzero((misses > (1e-6 if is_rough else 1e-10)) & ~working)
+            if found and not len(missed) and not is_rough:
+                self._working, self._found = working, found
+                return found
+            is_rough = is_rough and (len(missed) > 0 or not found) and not working.all()
+            working[missed[np.argsort(-misses[missed], kind="stable")[: self.dim // 4]]] = True
+            working |= False if is_rough else misses > -1e-4 * abs(misses).max(initial=0)
+            before, found = found, program.solve(rows[working], bounds[working], is_rough)
+            if found is None:
                 return None
-            if answer.r_dual <= 1e-9 and np.isfinite([*answer.x, answer.obj_val_dual]).all():
-                rough.append(answer)
-        # A feasible dual still bounds the minimum, and the caller checks every point itself.
-        answer = min(rough, key=lambda each: each.r_prim, default=None)
-        return None if answer is None else (np.array(answer.x), answer.obj_val_dual)
+            if before and found[1] > before[1] + 1e-5:  # Rows leave only as the bound rises, so that none cycles.
+                slacks = (bounds - rows @ found[0])[working]
+                working[working] = slacks <= max(0.05 * slacks.max(initial=0), 1e-5)

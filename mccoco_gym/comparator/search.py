@@ -188,26 +188,36 @@ class Search:
                 break
         for each in by_window:
             self.relaxation.add(_most_useful(each.tracked(self.anchor), 0.0), False)
-        count = max(min((10 * dim + 200) << earlier, _MAX_KINK_NUMBERS // dim), 1)
-        for oracle in (self.objective, *self.limits):
-            if isinstance(oracle, Total) and oracle.kinked.any():
-                self.relaxation.add_kinks(oracle.near_kinks(self.anchor, count), oracle is self.objective)
+        self.add_kinks(self.anchor, earlier)
+
+    def add_kinks(self, u: Array, doublings: int) -> bool:
+        """Give the relaxation the kinks nearest to `u`. Returns whether there are any."""
+        count = max(min((10 * len(u) + 200) << doublings, _MAX_KINK_NUMBERS // len(u)), 1)
+        kinked = [each for each in (self.objective, *self.limits) if isinstance(each, Total) and each.kinked.any()]
+        for oracle in kinked:
+            self.relaxation.add_kinks(oracle.near_kinks(u, count), oracle is self.objective)
+        return bool(kinked)
 
     def sharpened(self, u: Array, cost: float) -> Array:
-        """On a curved problem, a cost within 1e-9 leaves the point 1e-4 off. Prices and least excesses need more."""
+        """A cost within 1e-9 can leave the point 1e-4 off, or beside its kinks. Prices and least excesses need more."""
         everything, dim = (self.objective, *self.limits), len(u)
-        is_flat = self.reader.episode.problem.domain.is_polyhedral and all(each.is_flat for each in everything)
-        if is_flat or dim > _MAX_SHARPENED_DIM:
-            return u
-        from mccoco_gym.comparator.polish import frozen, polish, tracking
+        if self.reader.episode.problem.domain.is_polyhedral and all(each.is_flat for each in everything):
+            solved = self.relaxation.solve() if abs(cost - self.bound) > 1e-13 and self.add_kinks(u, 0) else None
+            if solved is None:
+                return u
+            finer = self.inside(solved[0])
+        elif dim <= _MAX_SHARPENED_DIM:
+            from mccoco_gym.comparator.polish import frozen, polish, tracking
 
-        objective, *limits = (
-            frozen(each.near_kinks(u, dim + 10), self.reader.region.stretch)
-            if isinstance(each, Total) and each.is_quadratic
-            else tracking(each)
-            for each in (*everything, *self.boundary)
-        )
-        finer = polish(self.reader, objective, limits, u, 1e-16)
+            objective, *limits = (
+                frozen(each.near_kinks(u, dim + 10), self.reader.region.stretch)
+                if isinstance(each, Total) and each.is_quadratic
+                else tracking(each)
+                for each in (*everything, *self.boundary)
+            )
+            finer = polish(self.reader, objective, limits, u, 1e-16)
+        else:
+            return u
         violation, finer_cost = self.probe(finer)
         return finer if violation <= AIM and finer_cost <= cost + 10 * TOLERANCE else u
 

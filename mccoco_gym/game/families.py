@@ -4,7 +4,7 @@ import numpy as np
 
 from mccoco_gym.checks import Array
 from mccoco_gym.game.domains import Domain
-from mccoco_gym.game.family import CompiledFamily, Family, Ridge
+from mccoco_gym.game.family import CompiledFamily, Ridge
 from mccoco_gym.jit import compiled
 from mccoco_gym.jit.vectors import add, dot, squared_distance
 
@@ -122,9 +122,6 @@ class SquaredHinge(CompiledFamily):
     def n_params(self, dim: int) -> int:
         return dim + 1
 
-    def inner(self) -> Family:
-        return Affine()
-
     def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
         low, high = Affine().extremes(params, domain)
         return np.maximum(low, 0) ** 2, np.maximum(high, 0) ** 2
@@ -180,9 +177,6 @@ class SquaredError(CompiledFamily):
 
     def n_params(self, dim: int) -> int:
         return dim + 1
-
-    def inner(self) -> Family:
-        return AbsoluteError()
 
     def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array]:
         low, high = AbsoluteError().extremes(params, domain)

@@ -78,10 +78,6 @@ class Family(ABC):
         """The index of the parameter that is each function's strong convexity, or -1."""
         return -1
 
-    def inner(self) -> "Family":
-        """The simplest family that is at most 0 at the same points, given the same parameters."""
-        return self
-
     def extremes(self, params: Array, domain: Domain) -> tuple[Array, Array] | None:
         """Each function's least and greatest value on the domain, where the family can tell."""
         return None

@@ -129,7 +129,7 @@ def read_only(value: T) -> T:
 
 def state_of(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """The arrays that a record `remembers`, by dotted name."""
-    if isinstance(value, np.ndarray) and value.flags.writeable:
+    if isinstance(value, np.ndarray) and value.flags.writeable and value.size:
         yield name, value
     elif is_record(value):
         for path in getattr(value, "remembered", value._fields):

@@ -99,6 +99,7 @@ class CompiledAgent(Agent, ABC):
         rule: The current `Rule`.
         rounds: The number of rounds observed.
         seed: The seed of the last `reset`; 0 where none was given.
+        rounds_before_rule: Those observed before the current rule was built, which its `t` does not count.
         needs_horizon: Whether `build` uses the horizon.
     """
 
@@ -114,7 +115,7 @@ class CompiledAgent(Agent, ABC):
         "_entry",
         "_own_rule",
         "_shapes",
-        "_start",
+        "rounds_before_rule",
         "_end",
         "_chunk",
     )
@@ -133,11 +134,11 @@ class CompiledAgent(Agent, ABC):
     def _begin(self) -> None:
         """Build the rule of the epoch that holds the coming round."""
         problem = self.problem
-        horizon, self._start, self._end = problem.horizon or FIRST_EPOCH, 0, checks.MAX_SEED
+        horizon, self.rounds_before_rule, self._end = problem.horizon or FIRST_EPOCH, 0, checks.MAX_SEED
         if problem.horizon is None and self.needs_horizon:
-            while self._start + horizon <= self.rounds:
-                self._start, horizon = self._start + horizon, 2 * horizon
-            self._end = self._start + horizon
+            while self.rounds_before_rule + horizon <= self.rounds:
+                self.rounds_before_rule, horizon = self.rounds_before_rule + horizon, 2 * horizon
+            self._end = self.rounds_before_rule + horizon
         self.rule = rule = self.build(problem, horizon)
         self._own_rule, self._shapes, self._chunk = is_own(type(rule)), (problem.f_shape, problem.g_shape), 8
         if not self._own_rule:
@@ -165,7 +166,7 @@ class CompiledAgent(Agent, ABC):
                 and f.flags.c_contiguous
                 and g.flags.c_contiguous
             ):
-                if not self._entry(self._setup, f, g, self.rounds - self._start, _NO_ACTIONS, False):
+                if not self._entry(self._setup, f, g, self.rounds - self.rounds_before_rule, _NO_ACTIONS, False):
                     raise fault(self.problem, self.rounds, f, g, self._setup.played)
             else:
                 self._observe_any(obs)
@@ -179,7 +180,7 @@ class CompiledAgent(Agent, ABC):
         setup.played[:] = own_point if action is None else action
         if not self._own_rule:  # A user's rule books the round against `x`.
             self.rule.x[:] = setup.played
-        if not self._entry(setup, f, g, self.rounds - self._start, _NO_ACTIONS, True):
+        if not self._entry(setup, f, g, self.rounds - self.rounds_before_rule, _NO_ACTIONS, True):
             self.rule.x[:] = own_point
             raise fault(self.problem, self.rounds, f, g, setup.played)
         self._label_order = order
@@ -191,7 +192,7 @@ class CompiledAgent(Agent, ABC):
             count = min(self._chunk, len(actions) - done, self._end - self.rounds)
             rows, began = slice(done, done + count), time.perf_counter()
             flat = f[rows].reshape(-1), g[rows].reshape(-1, g.shape[-1])
-            self._entry(self._setup, *flat, self.rounds - self._start, actions[rows], False)
+            self._entry(self._setup, *flat, self.rounds - self.rounds_before_rule, actions[rows], False)
             self._chunk = max(1, min(int(count * _PATIENCE / (time.perf_counter() - began + 1e-9)), 4096))
             self.rounds += count
             done += count

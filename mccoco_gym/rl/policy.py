@@ -90,7 +90,7 @@ class Policy(CompiledAgent):
         trained = self.trained
         network = Network(
             x=np.zeros(problem.dim),
-            observer=Observer.start(problem, horizon, self._start),
+            observer=Observer.start(problem, horizon, self.rounds_before_rule),
             decoder=Decoder.of(problem),
             hidden=np.array(trained.hidden, np.float64, order="C"),
             output=np.array(trained.output, np.float64),

@@ -48,7 +48,7 @@ def objective(problem, target, weights, params, x):
 
 def reference(problem, target, weights, params):
     x = cp.Variable(problem.dim)
-    inner = convex.values(problem.g.inner(), params, x)
+    inner = convex.values(mc.Affine() if problem.g.ridge else problem.g, params, x)
     slack, limits = cp.Variable(len(params), nonneg=True), convex.inside(problem.domain, x)
     if isinstance(problem.g, mc.SquaredHinge):
         penalty, limits = cp.sum_squares(slack), [*limits, inner <= cp.multiply(weights**-0.5, slack)]

@@ -61,7 +61,7 @@ def windows_of(problem, horizon):
 
 def solve(problem, f, g, dynamic=False, budgets=None):
     """The best fixed point, or the best sequence."""
-    points = cp.Variable((len(f) if dynamic else 1, problem.dim))
+    points = cp.Variable((len(f) if dynamic else 1, problem.dim), bounds=[-9, 9])
     domain, cost = inside(problem.domain, points), cp.sum(values(problem.f, f, points)) / len(f) / problem.f_scale
     if budgets is None:
         budgets = np.zeros(problem.n_constraints) if problem.budgets is None else problem.budgets
@@ -80,6 +80,9 @@ def solve(problem, f, g, dynamic=False, budgets=None):
         warnings.simplefilter("ignore", UserWarning)  # Broadcasting takes CVXPY's slower back end.
         excess = cp.maximum(0, *excesses)
         least = convex.minimum(excess, domain)
+        if least > 1e-7 and cost.is_pwl() and excess.is_pwl() and not isinstance(problem.domain, mc.Ball):
+            exact = cp.Problem(cp.Minimize(excess), domain).solve("HIGHS")
+            return Best(False, exact, cp.Problem(cp.Minimize(cost), [*domain, excess <= exact]).solve("HIGHS"), None)
         if least > 1e-7:
             # More excess a saves about sqrt(a) or a, and a solver needs some. Three allowances give the limit at 0.
             costs = [convex.minimum(cost, [*domain, excess <= least + 1e-6 * a], 1e-12) for a in (1, 4, 16)]

@@ -216,6 +216,7 @@ class Chunks:
         )
         outcomes, values = np.empty((count, width)), np.empty((count, 2))
         bounds, is_open = np.full(len(starts), -np.inf), np.ones(len(starts), bool)
+        aims = np.full(len(starts), 1e-3)
         for _ in range(_MAX_SWEEPS):
             which = np.flatnonzero(np.repeat(is_open, lengths))
             before = found.mixtures @ np.append(1, charges)
@@ -229,7 +230,7 @@ class Chunks:
             is_open = gaps > tolerance + 1e-13 * abs(bounds) / lengths
             if not is_open.any():
                 break
-            aims = np.maximum(np.minimum(gaps, 1e-2) / 100, tolerance / 10)
+            aims = np.maximum(np.minimum(gaps / 100, aims / 2), tolerance / 10)
             _improve(
                 found, mixer, outcomes, np.flatnonzero(is_open), self.ks, charges, self.descent.terms.is_strict, aims
             )

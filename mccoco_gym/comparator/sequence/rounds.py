@@ -44,7 +44,7 @@ class Terms(NamedTuple):
         is_strict, ridges = np.append(False, is_strict), [problem.f.ridge] + [problem.g.ridge] * len(is_strict)
         is_hinged = np.append(False, problem.limits["window"] == 1) | [bool(ridge) for ridge in ridges]
         squared, plain = list[tuple[int, int]](), list[tuple[int, int]]()
-        for owner in np.flatnonzero(is_hinged):
+        for owner in np.flatnonzero(is_hinged).tolist():
             power, two_sided = ridges[owner] or (1, False)
             hinges = squared if power == 2 and not is_strict[owner] else plain
             hinges += [(owner, 1), (owner, -1)] if two_sided else [(owner, 1)]
@@ -94,6 +94,8 @@ class Descent(NamedTuple):
         for n in range(_MAX_STEPS):
             norm, is_on_hinge = self.pull(diameter), len(self.multipliers) > 0 and largest(self.multipliers) > 0
             size = min(size, (_LONGEST_ON_A_HINGE if is_on_hinge else _LONGEST) * diameter / norm)
+            if not size * norm > 1e-20 * diameter:
+                break
             if not self.move(y, x, game, size):
                 size /= 30
                 continue
@@ -108,7 +110,8 @@ class Descent(NamedTuple):
                 copy(best, y)
                 copy(out, self.uses)
             if least - bound <= tolerance + 1e-14 * abs(least) + 1e-12 * norm * diameter:
-                self.stride[0] = min(size * norm / diameter / (1 if n else 1.1), _LONGEST_ON_A_HINGE / 10)
+                stride = size * norm / diameter / (1 if n else 1.1)
+                self.stride[0] = min(max(stride, 10.0 if self.is_linear else 1e-4), _LONGEST_ON_A_HINGE / 10)
                 break
             bend, length = 0.0, squared_distance(x, y)
             for i in range(len(x)):

@@ -19,7 +19,7 @@ AIM = 1e-7
 _LAST_GAP = 1e-6
 """The gap that it accepts where the solvers can go no further."""
 _HIGHEST_PRICES = (1e4, 1e8)
-_PENALTIES = (1e6, 1e3, 3e4)
+_PENALTIES = (1e6, 1e5, 1e4)
 """Weights of the largest scaled excess against the cost. A heavy one finds the least excess, and blurs the cost."""
 _GROUPS = 24
 _MAX_PASSES = 1000
@@ -45,7 +45,7 @@ class Sequence(NamedTuple):
     costs: Array
     """Its total cost up to each mark, in the user's units."""
     excess: float
-    """The largest, as a mean over the rounds and under the episode's scales."""
+    """The largest, scaled, as a mean over the rounds."""
 
 
 def best_sequence(episode: Episode, problem: Problem, marks: Integers, is_feasible: bool) -> Sequence:
@@ -72,11 +72,11 @@ def _least_excess(episode: Episode, problem: Problem, marks: Integers) -> Sequen
     """Minimise the cost plus a penalty on the largest excess: the lightest that does as well as the heaviest."""
     least = None
     for penalty in _PENALTIES:
-        with contextlib.suppress(ComparatorError) if least else contextlib.nullcontext():
+        with contextlib.suppress(ComparatorError):
             found = _Search(episode, problem, marks, np.zeros(problem.n_constraints, bool), penalty).run(np.inf)
-            if least and found and found.excess <= least.excess + 1e-10:
-                return found
-            least = least or found
+            if least and not (found and found.excess <= least.excess + 1e-10):
+                break
+            least = found
     return least
 
 
@@ -97,7 +97,8 @@ class _Search:
         self.bins = np.union1d(self.groups, marks[:-1])
         """The first rounds of the groups, and of the stretches whose costs are kept."""
         self.budgets = (problem.limits["budget"] / problem.g_scale / self.horizon)[~is_strict]
-        self.ratios = (episode.hindsight.g_scale / problem.g_scale)[~is_strict]
+        ratios = episode.hindsight.g_scale / problem.g_scale  # Excesses are compared under the episode's scales.
+        self.ratios = (ratios / ratios.min()).clip(max=1e9)[~is_strict]
         self.caps, self.unit = np.full(len(self.budgets), 1.0), max(penalty / 1e3, 1.0)
         self.offers: list[tuple[Array, Array]] = []
         self.program, count = LinearProgram(), len(self.budgets)
