@@ -57,8 +57,10 @@ if TYPE_CHECKING:
     from mccoco_gym.play.agent_registry import register_agent as register_agent
     from mccoco_gym.play.compiled_adversary import CompiledAdversary as CompiledAdversary
     from mccoco_gym.play.compiled_agent import CompiledAgent as CompiledAgent
+    from mccoco_gym.play.compiled_reactive_adversary import CompiledReactiveAdversary as CompiledReactiveAdversary
     from mccoco_gym.play.conformance import check_agent as check_agent
     from mccoco_gym.play.conformance import check_env as check_env
+    from mccoco_gym.play.reactive_adversary import ReactiveAdversary as ReactiveAdversary
     from mccoco_gym.play.runner import run as run
     from mccoco_gym.play.runner import run_many as run_many
     from mccoco_gym.scoring.result import Result as Result
@@ -91,6 +93,8 @@ _MODULES = {
     "play.agent_registry": ["list_agents", "register_agent"],
     "play.compiled_adversary": ["CompiledAdversary"],
     "play.compiled_agent": ["CompiledAgent"],
+    "play.compiled_reactive_adversary": ["CompiledReactiveAdversary"],
+    "play.reactive_adversary": ["ReactiveAdversary"],
     "play.conformance": ["check_agent", "check_env"],
     "play.runner": ["run", "run_many"],
     "scoring.result": ["Result"],

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mccoco_gym.checks import Array
+from mccoco_gym.checks import Array, Integers
 from mccoco_gym.comparator import clean_experts
 from mccoco_gym.comparator.reader import Passes, Reader
 from mccoco_gym.game.episode import Episode, curve_rounds
@@ -49,6 +49,15 @@ class Solution:
             self._focused = reader.problem
         point.flags.writeable = False
         return Comparator(point, feasible)
+
+    def costs(self, marks: Integers) -> Array:
+        """The comparator's total cost after each of these ascending numbers of rounds."""
+        costs, so_far = np.empty(len(marks)), 0.0
+        for start, rounds in self._passes.of("f"):
+            totals = so_far + self.episode.problem.f.value(rounds[:, 0], self.comparator.point).cumsum()
+            inside = (marks > start) & (marks <= start + len(totals))
+            costs[inside], so_far = totals[marks[inside] - start - 1], totals[-1]
+        return costs
 
     @cached_property
     def prices(self) -> Array:

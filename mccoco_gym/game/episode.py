@@ -1,6 +1,7 @@
 """One seed of an adversary: its rounds in cache-sized blocks, checked as they are drawn."""
 
 import functools
+import math
 import pickle
 import random
 import zlib
@@ -27,6 +28,11 @@ def curve_rounds(horizon: int) -> Integers:
     return np.unique(np.clip(np.rint(spread), 1, horizon).astype(np.int64))
 
 
+def block_size(problem: Problem) -> int:
+    """The rounds that fit in a processor's cache."""
+    return max(1, min(BLOCK_NUMBERS // (problem.f_shape[0] + math.prod(problem.g_shape)), 4096))
+
+
 class Episode:
     """The rounds of one seed, of which few are in memory at a time.
 
@@ -45,9 +51,8 @@ class Episode:
         self.adversary, self.seed = adversary, seed
         self.problem: Problem = adversary.problem
         self.horizon: int = adversary.horizon
-        per_round = self.problem.f_shape[0] + self.problem.g_shape[0] * self.problem.g_shape[1]
-        self.block_size = max(1, min(BLOCK_NUMBERS // per_round, 4096))
-        self._keeps = per_round * self.horizon <= KEPT_NUMBERS
+        self.block_size = block_size(self.problem)
+        self._keeps = (self.problem.f_shape[0] + math.prod(self.problem.g_shape)) * self.horizon <= KEPT_NUMBERS
         self._kept: dict[int, Block] = {}
         self._verify, self._draw_twice, self._scales = verify, draw_twice, scales or {}
         self._checksums: dict[int, int] = {}
@@ -98,7 +103,8 @@ class Episode:
     def _unrepeatable(self, fault: str) -> ValueError:
         return ValueError(
             f"{type(self.adversary).__name__} {fault}. A round must depend only on the arguments of round or "
-            "rounds: take all randomness from them, keep no state between calls, and do not react to the play"
+            "rounds: take all randomness from them, keep no state between calls, and do not react to the play. "
+            "To react, subclass mc.ReactiveAdversary"
         )
 
     def blocks(self, keep: bool = False) -> Iterator[Block]:

@@ -30,16 +30,16 @@ def _first_fault(game: Game, validity: Validity, scratch: Array, f: Array, g: Ar
     return -1
 
 
-def check_rounds(problem: Problem, start: int, f: Any, g: Any) -> Block:
-    """Rounds from `start` as a block, or an error that names the first invalid one."""
+def check_rounds(problem: Problem, start: int, f: Any, g: Any, x: Array | None = None) -> Block:
+    """Rounds from `start` as a block, or an error that names the first that is invalid at `x`, or at the centre."""
     f, g = checks.floats("f", f), checks.floats("g", g)
     for name, given, shape in (("f", f, problem.f_shape), ("g", g, problem.g_shape)):
         if given.shape[1:] != shape or len(given) != len(f):
             raise ValueError(f"{name} in round {start} has shape {given.shape[1:]}, but the problem needs {shape}")
-    centre = problem.domain.centre
-    bad = problem.call(_first_fault, problem.validity, np.empty(problem.n_constraints), f, g, centre)
+    x = problem.domain.centre if x is None else x
+    bad = problem.call(_first_fault, problem.validity, np.empty(problem.n_constraints), f, g, x)
     if bad >= 0:
-        raise fault(problem, start + bad, f[bad], g[bad], centre)
+        raise fault(problem, start + bad, f[bad], g[bad], x)
     return Block(start, f, g)
 
 

@@ -219,6 +219,31 @@ def view(data: Any, shape: tuple[int, ...]) -> Any:
     return data[: np.prod(shape)].reshape(shape)
 
 
+def _generate_store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    builder.store(args[1], builder.bitcast(data, args[1].type.as_pointer()), align=8)
+    return context.get_dummy_value()
+
+
+@_primitive(lambda storage, value: types.void, _generate_store)
+def store(storage: Any, value: Any) -> None:
+    """Write a record's numbers, and the addresses and shapes of its arrays. Only compiled code can."""
+    raise NotImplementedError
+
+
+def loader(kind: Any, about: tuple[Any, ...]) -> Callable[[int], Any]:
+    """A function for compiled code that reads a stored record of this Numba type. The cache goes by `about`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.inttoptr(args[0], context.get_value_type(kind).as_pointer()), align=8)
+
+    @_primitive(lambda address: kind, generate)
+    def load(address: int) -> Any:
+        raise NotImplementedError(about)
+
+    return load
+
+
 def _call_c(builder: Any, name: str, result: Any, argument: Any) -> Any:
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [argument.type]), name)
     return builder.call(function, [argument])

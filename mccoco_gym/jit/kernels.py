@@ -99,6 +99,28 @@ class Kernel(Generic[P, T]):
         raise mistakes.from_traceback(cause) from (None if inspect.isbuiltin(entry) else cause)
 
 
+@Kernel
+def _store(storage: Any, value: Any) -> None:
+    internals.store(storage, value)
+
+
+def stored(value: Any) -> tuple[Any, Callable[[int], Any]]:
+    """A record of this package as bytes, and the function that gives it to the code behind a `pointer`.
+
+    The bytes refer to the record's arrays, which must outlive them.
+    """
+    layout = _layout(value, False)
+    storage = np.zeros(16 * len(list(_flatten(layout))))  # An array of rank n takes 5 + 2 n words.
+    _store(storage, value)
+    return storage, _loader(layout)
+
+
+@functools.cache
+def _loader(layout: Any) -> Callable[[int], Any]:
+    classes = (part for part in _flatten(layout) if isinstance(part, type))
+    return internals.loader(_numba_type(layout), (repr(layout), *classes))
+
+
 def check_record(value: Any, maker: str, method: str) -> None:
     """Refuse what a user's `maker` returned, unless it is a record with this method that can be compiled."""
     name = type(value).__name__

@@ -20,7 +20,7 @@ from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
 from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.locks import Turns
 from mccoco_gym.play import spaces
-from mccoco_gym.scoring.result import Curves
+from mccoco_gym.scoring.result import Curves, Result
 from mccoco_gym.scoring.tally import Tally, score_step
 
 Observation = dict[str, Array]
@@ -37,7 +37,7 @@ class _Unscored(np.float64):
     __ne__, __hash__ = np.float64.__ne__, np.float64.__hash__
 
 
-_UNSCORED = _Unscored(math.nan)
+UNSCORED = _Unscored(math.nan)
 
 
 class NotRunningError(gym.error.ResetNeeded, ValueError):
@@ -62,6 +62,7 @@ class Adversary(gym.Env[Observation, Array]):
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
     seed_dependent = True
+    floors_are_means = False
     hindsight_scales: dict[str, Any] | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -98,9 +99,9 @@ class Adversary(gym.Env[Observation, Array]):
         self.episode_seed: int | None = None
         self._spec: EnvSpec | None = None
         self._solutions: dict[int, Solution] = {}
-        self._episode: Episode | None = None
         self._latest_solution: Solution | None = None
-        self._t = self._row = self._stop = 0
+        self._t, self._row, self._stop = -1, 0, 0
+        """`_t` counts the rounds played, and is -1 while no episode is open."""
         self._action_shape = (problem.dim,)
         self._label_order: Seen = {}
         self._turn_lock = Turns()
@@ -137,9 +138,21 @@ class Adversary(gym.Env[Observation, Array]):
         """Each round's own constrained optimum, (n, d), where it is known in closed form. It gives dynamic regret."""
         return None
 
+    def proved_floors(self) -> dict[str, float]:
+        """Scores that no agent can get below, in the user's units.
+
+        Keys are "regret", "max_ccv", "total_ccv" and "regret_or_excess" (the larger of regret and `max_excess`).
+        Where `floors_are_means` is True, they bound only the mean over seeds.
+        """
+        return {}
+
     def episode(self, seed: int) -> Episode:
         """The rounds of a seed."""
         return self.solution(seed).episode
+
+    def hindsight(self, seed: int) -> Problem:
+        """The problem with the scales that it lacks read off an episode. No agent may see it."""
+        return self.episode(seed).hindsight
 
     def solution(self, seed: int) -> Solution:
         """What hindsight knows of an episode. That of recent ones is remembered, and the blocks of the latest."""
@@ -167,7 +180,7 @@ class Adversary(gym.Env[Observation, Array]):
         for owner in type(self).__mro__:
             if "known_comparator" in vars(owner):
                 break
-            if vars(owner).keys() & _DRAWING:
+            if vars(owner).keys() & {*_DRAWING, "respond", "start"}:
                 return None
         known = self.known_comparator(seed)
         if known is not None and not self.problem.domain.contains(known):
@@ -202,15 +215,19 @@ class Adversary(gym.Env[Observation, Array]):
             super().reset(seed=seed)
             if seed is None:
                 seed = int(self.np_random.integers(FIRST_DRAWN_SEED, 2 * FIRST_DRAWN_SEED))
-            self.tally = self.new_tally(seed)
-            self.feasible = self.comparator(seed).feasible if self.score_regret else None
-            self._sequence_costs = self.sequence_costs(seed)
-            self._turn_lock.start(interrupts=self._episode is not None and self._t < self.horizon)
-            self.episode_seed, self._episode = seed, self.episode(seed)
+            is_running = 0 <= self._t < self.horizon
+            self._open(seed)
+            self._turn_lock.start(interrupts=is_running)
+            self.episode_seed = seed
             self._t = self._row = self._stop = 0
-            return {"f": np.zeros(self.problem.f_shape), "g": np.zeros(self.problem.g_shape)}, self._info(
-                0.0, 0.0, 0.0, 0.0
-            )
+            info = self._info(0.0 if len(self.tally.comparator) else UNSCORED, 0.0, 0.0, 0.0)
+            return {"f": np.zeros(self.problem.f_shape), "g": np.zeros(self.problem.g_shape)}, info
+
+    def _open(self, seed: int) -> None:
+        """Solve an episode, and start its scores."""
+        self.sequence_costs(seed)
+        self.tally, self._episode = self.new_tally(seed), self.episode(seed)
+        self.feasible = self.comparator(seed).feasible if self.score_regret else None
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play `action`, projected if it lies outside the domain, and reveal the round."""
@@ -218,7 +235,7 @@ class Adversary(gym.Env[Observation, Array]):
             if self._row == self._stop or self._turn_lock.displaced or self._confirms_steps:
                 self._prepare()
             if type(action) is not np.ndarray or action.dtype is not _FLOAT or not action.flags.c_contiguous:
-                action = checks.floats("action", by_label(self.problem, "action", action, self._label_order))
+                action = self._read(action)
             if action.shape != self._action_shape:
                 checks.finite(f"action in round {self._t}", action, self._action_shape)
             row, f, g = self._row, self._f, self._g
@@ -231,15 +248,25 @@ class Adversary(gym.Env[Observation, Array]):
             self._t += 1
             info = self._info(regret, max_ccv, cost, loss)
             if self.score_dynamic and self._t == self.horizon:
-                info["dynamic_regret"] = float(Curves.of(self.tally, self._sequence_costs).dynamic_regret[-1])
+                info = self._with_dynamic_regret(info)
             return {"f": f[row], "g": g[row]}, -loss, self._t == self.horizon, False, info
+
+    def _read(self, action: Any) -> Array:
+        return checks.floats("action", by_label(self.problem, "action", action, self._label_order))
+
+    def _with_dynamic_regret(self, info: dict[str, Any]) -> dict[str, Any]:
+        curves = Curves.of(self.tally, self.sequence_costs(self.episode_seed or 0))
+        return info | {"dynamic_regret": float(curves.dynamic_regret[-1])} if self.score_dynamic else info
+
+    def _require_running(self) -> None:
+        self._turn_lock.check()
+        if not 0 <= self._t < self.horizon:
+            state = "has not started" if self._t < 0 else f"ended after {self.horizon} rounds"
+            raise NotRunningError(f"the episode {state}: call reset() before step()")
 
     def _prepare(self) -> None:
         """Refuse a step that could not be scored, and load the coming round's block."""
-        self._turn_lock.check()
-        if self._episode is None or self._t == self.horizon:
-            state = "has not started" if self._episode is None else f"ended after {self.horizon} rounds"
-            raise NotRunningError(f"the episode {state}: call reset() before step()")
+        self._require_running()
         if self._row == self._stop:
             row = self._t % self._episode.block_size
             block = self._episode.block(self._t - row)
@@ -255,7 +282,7 @@ class Adversary(gym.Env[Observation, Array]):
         tally = self.tally
         violation = tally.violation.copy()
         return {
-            "regret": regret if self.score_regret else _UNSCORED,
+            "regret": regret if self.score_regret else UNSCORED,
             "ccv": tally.ccv.copy(),
             "max_ccv": max_ccv,
             "excess": tally.excess.copy(),
@@ -275,11 +302,22 @@ class Adversary(gym.Env[Observation, Array]):
         """Adopt scores that were kept elsewhere for the current episode, as `run` does."""
         self.tally, self._t, self._row, self._stop = tally, tally.total("rounds"), 0, 0
 
+    def settle(self) -> None:
+        """Finish the scores of the rounds played. An oblivious adversary's are always up to date."""
+
+    def result(self, tally: Tally, **about: Any) -> Result:
+        """The scores of one player of the current episode."""
+        seed, count = self.episode_seed or 0, self.problem.n_constraints
+        with self._turn_lock:
+            prices = self.solution(seed).prices.copy() if len(tally.comparator) else np.full(count, math.nan)
+            about |= {"feasible": self.feasible, "seed": self.episode_seed, "prices": prices}
+            return Result.of(tally, self.hindsight(seed), self.sequence_costs(seed), **about)
+
     def render(self) -> Any:
         """The scores so far and the last action, as an image or as text."""
         if self.render_mode is None:
             return None
-        if self._episode is None:
+        if self._t < 0:
             raise NotRunningError("the episode has not started: call reset() before render()")
         from mccoco_gym.play import render
 

@@ -19,8 +19,9 @@ from mccoco_gym.jit import Kernel, record
 from mccoco_gym.jit.kernels import check_record
 from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.jit.records import read_only, state_of
-from mccoco_gym.jit.vectors import copy
+from mccoco_gym.jit.vectors import copy, is_finite
 from mccoco_gym.play.agent import CHECKSUMS, Agent, checksums
+from mccoco_gym.play.opponent import OBLIVIOUS, Checked, Pointed
 
 FIRST_EPOCH = 256
 """With no horizon, a rule that needs one restarts with horizons 256, 512, 1,024 and so on."""
@@ -68,28 +69,34 @@ class _Setup(NamedTuple):
     rule: Any
     played: Array
     scratch: Array
+    opponent: Any
 
 
 @Kernel
-def _play(setup: _Setup, costs: Array, rows: Array, past: int, actions: Array, overridden: bool) -> bool:
-    """Play the rounds that follow `past` others, recording `actions`; without them, check the rounds first.
+def _play(setup: _Setup, costs: Array, rows: Array, past: int, actions: Array, overridden: bool) -> int:
+    """Play the rounds that follow `past` others, recording `actions`. Returns how many, stopping at an invalid one.
 
-    The rounds come end to end, in the ranks of a single one, since reshaping is slow in Python.
+    A reactive opponent writes each round in reply to the action. Its rounds are checked, as are those that come without
+    `actions`. The rounds come end to end, in the ranks of a single one, since reshaping is slow in Python.
     """
-    game, validity, rule, played, scratch = setup
+    game, validity, rule, played, scratch, opponent = setup
     f, g = costs.reshape(-1, game.f.form.n_params), rows.reshape(-1, len(scratch), rows.shape[1])
     for i in range(len(f)):
         if not overridden:
             copy(played, rule.x)
         if len(actions):
             copy(actions[i], played)
-        elif not validity.accepts(game, scratch, f[i : i + 1], g[i], played):
-            return False
+        if opponent.reacts():
+            if not is_finite(played):
+                return i
+            opponent.respond(f[i], g[i], game.played, past + i)
+        if (opponent.reacts() or not len(actions)) and not validity.accepts(game, scratch, f[i : i + 1], g[i], played):
+            return i
         if rule.update(game, f[i : i + 1], g[i], past + i + 1) is not None:
             raise ValueError("update must return nothing: write the next point into self.x, as in self.x[:] = y")
         if game.domain.diameter == 0:  # A mean of many copies of the one point is rounded.
             game.domain.project(rule.x, rule.x)
-    return True
+    return len(f)
 
 
 class CompiledAgent(Agent, ABC):
@@ -148,7 +155,9 @@ class CompiledAgent(Agent, ABC):
             self._running_scales = self._running_scales or Scales.start(problem)
             scaled = _Rescaled(rule.x, rule, self._running_scales)
         played, scratch = np.zeros(problem.dim), np.zeros(problem.n_constraints)
-        self._setup = _Setup(problem.game._replace(played=read_only(played)), problem.validity, scaled, played, scratch)
+        self._setup = _Setup(
+            problem.game._replace(played=read_only(played)), problem.validity, scaled, played, scratch, OBLIVIOUS
+        )
         self._entry = _play.bind(self._setup, *_NO_ROUNDS, 0, _NO_ACTIONS, False, guarded=not self._own_rule)
 
     def act(self) -> Array:
@@ -185,19 +194,30 @@ class CompiledAgent(Agent, ABC):
             raise fault(self.problem, self.rounds, f, g, setup.played)
         self._label_order = order
 
-    def play(self, block: Block, actions: Array) -> None:
-        """`act` into each row of `actions` and `observe`, over a block that has been checked."""
+    def play(self, block: Block, actions: Array, opponent: Pointed | Checked = OBLIVIOUS) -> None:
+        """`act` into each row of `actions` and `observe`, over a checked block or one that `opponent` fills."""
         done, (_, f, g) = 0, block
         while done < len(actions):
             count = min(self._chunk, len(actions) - done, self._end - self.rounds)
-            rows, began = slice(done, done + count), time.perf_counter()
+            rows, (setup, entry), began = slice(done, done + count), self._facing(opponent), time.perf_counter()
             flat = f[rows].reshape(-1), g[rows].reshape(-1, g.shape[-1])
-            self._entry(self._setup, *flat, self.rounds - self.rounds_before_rule, actions[rows], False)
+            if (stop := entry(setup, *flat, self.rounds - self.rounds_before_rule, actions[rows], False)) < count:
+                x = checks.finite(f"the action of {self.id} in round {self.rounds + stop}", setup.played)
+                raise fault(self.problem, self.rounds + stop, f[done + stop], g[done + stop], x)
             self._chunk = max(1, min(int(count * _PATIENCE / (time.perf_counter() - began + 1e-9)), 4096))
             self.rounds += count
             done += count
             if self.rounds == self._end:
                 self._begin()
+
+    def _facing(self, opponent: Pointed | Checked) -> tuple[_Setup, Any]:
+        """The set-up and the entry of the loop against an opponent. Only a user's script needs an entry of its own."""
+        if opponent is OBLIVIOUS:
+            return self._setup, self._entry
+        setup = self._setup._replace(opponent=opponent._replace(past=self.rounds_before_rule))
+        if isinstance(opponent, Pointed):
+            return setup, self._entry
+        return setup, _play.bind(setup, *_NO_ROUNDS, 0, _NO_ACTIONS, False, guarded=True)
 
     def in_problem_scale(self, values: Array) -> Array:
         """Per-constraint values under the running scales, as they are under the problem's. For `diagnostics`."""

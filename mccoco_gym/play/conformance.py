@@ -18,6 +18,7 @@ from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit.draws import agent_seed
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.play.runner import run, seed_matters
 
 
@@ -79,12 +80,8 @@ def check_env(env: gym.Env[Any, Any], seed: int = 0) -> None:
         env_checker.check_env(base)
 
     stop = min(base.horizon, 200)
-    f, g = map(np.asarray, base.rounds(seed, 0, stop))
-    other_f, other_g = base.rounds(seed + 1, 0, stop)
-    for t in {0, stop // 2, stop - 1}:
-        one_f, one_g = base.rounds(seed, t, t + 1)
-        same = np.array_equal(one_f[0], f[t]) and np.array_equal(one_g[0], g[t])
-        _require(same, f"round {t} must depend only on the seed and its number")
+    other_f, other_g = _rounds(base, seed + 1, stop)
+    f, g = _rounds(base, seed, stop)
     same = np.array_equal(f, other_f) and np.array_equal(g, other_g)
     _require(base.seed_dependent or same, "seed_dependent is False, but the seed changes the rounds")
     _require(not (base.seed_dependent and same), "the seed changes nothing, so set seed_dependent = False")
@@ -102,6 +99,25 @@ def check_env(env: gym.Env[Any, Any], seed: int = 0) -> None:
     ]
     agree = abs(costs[0] - costs[1]) <= 1e-7 * base.horizon * base.episode(seed).hindsight.f_scale
     _require(agree and used.feasible == solved.feasible, "known_comparator must agree with the solver")
+
+
+def _rounds(env: Adversary, seed: int, stop: int) -> tuple[Array, Array]:
+    """The first rounds of an episode, which must be repeatable. A reactive env plays it out against random points."""
+    if isinstance(env, ReactiveAdversary):
+        plays = []
+        for _ in range(2):
+            env.reset(seed=seed)
+            shown = [env.step(x)[0] for x in env.problem.domain.sample(env.horizon, 0)][:stop]
+            plays.append([np.array([obs[name] for obs in shown]) for name in "fg"])
+        same = all(map(np.array_equal, *plays))
+        _require(same, "the seed and the actions must fix the rounds: reset all state in start, and draw only from rng")
+        return plays[0][0], plays[0][1]
+    f, g = map(np.asarray, env.rounds(seed, 0, stop))
+    for t in {0, stop // 2, stop - 1}:
+        one_f, one_g = env.rounds(seed, t, t + 1)
+        same = np.array_equal(one_f[0], f[t]) and np.array_equal(one_g[0], g[t])
+        _require(same, f"round {t} must depend only on the seed and its number")
+    return f, g
 
 
 def _check_declarations(problem: Problem, name: str, rounds: Array) -> None:

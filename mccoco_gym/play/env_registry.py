@@ -29,6 +29,13 @@ _ENVS = {
     "MCCOCO-Portfolio-v0": "portfolio:Portfolio",
     "MCCOCO-Routing-v0": "routing:Routing",
     "MCCOCO-Whipsaw-v0": "whipsaw:Whipsaw",
+    "MCCOCO-Chase-v0": "chase:Chase",
+    "MCCOCO-Hunt-v0": "hunt:Hunt",
+    "MCCOCO-Sideways-v0": "sideways:Sideways",
+    "MCCOCO-Tangent-v0": "tangent:Tangent",
+    "MCCOCO-Lure-v0": "lure:Lure",
+    "MCCOCO-Gauntlet-v0": "gauntlet:Gauntlet",
+    "MCCOCO-Coins-v0": "coins:Coins",
     "MCCOCO-Trace-v0": "trace:Trace",
 }
 _registered: list[str] = []

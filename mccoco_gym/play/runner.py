@@ -3,14 +3,14 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.game.episode import block_size
 from mccoco_gym.game.labels import Seen, by_label
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import Block, check_rounds
@@ -18,6 +18,8 @@ from mccoco_gym.jit.draws import agent_seed
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.agent import Agent, unlocked
 from mccoco_gym.play.compiled_agent import CompiledAgent
+from mccoco_gym.play.compiled_reactive_adversary import CompiledReactiveAdversary
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.scoring.result import Result
 from mccoco_gym.scoring.tally import Tally, score_rounds
 
@@ -62,7 +64,7 @@ def run_many(
     record_actions: bool = False,
     progress: Callable[[int], object] | None = None,
 ) -> list[Result | Exception]:
-    """`run` for several agents on one episode, which is drawn and solved once.
+    """`run` for several agents on one episode, which is drawn and solved once unless the env reacts to the play.
 
     An agent that fails has its exception in place of a result, and the others go on.
     """
@@ -91,30 +93,35 @@ def _play(
     record_actions: bool,
     progress: Callable[[int], object] | None,
 ) -> list[Result | Exception]:
-    direct = env is base and _inherits(env, Adversary, "step", "reset")
-    players: list[_Player] = []
-    for agent in agents:
-        if not direct or not players:
-            env.reset(seed=seed)
-            assert base.episode_seed is not None
-            seed = base.episode_seed if seed is None else seed
-        episode = base.episode(base.episode_seed or 0)
-        tally = base.new_tally(episode.seed) if direct and players else base.tally
-        actions = np.empty((base.horizon, base.problem.dim)) if record_actions else None
-        players.append(player := _Player(agent, base, tally, actions))
-        player.attempt(agent.reset, agent_seed(seed or 0))
-        if not direct:
-            player.attempt(player.step_through, env, progress)
+    """Agents share the blocks of an oblivious env that has no wrapper or override. Otherwise each plays alone."""
+    is_shared = env is base and _inherits(env, Adversary, "step", "reset")
+    outcomes: list[Result | Exception] = []
+    for group in [agents] if is_shared and agents else [[agent] for agent in agents]:
+        env.reset(seed=seed)
+        assert base.episode_seed is not None
+        seed = base.episode_seed if seed is None else seed
+        tallies = [base.tally, *(base.new_tally(base.episode_seed) for _ in group[1:])]
+        players = [_Player(agent, base, tally, record_actions) for agent, tally in zip(group, tallies, strict=True)]
+        for player in players:
+            player.attempt(player.agent.reset, agent_seed(seed))
+        if is_shared:
+            _share_blocks(base, players, progress)
+        elif players[0].can_duel(env):
+            players[0].attempt(players[0].duel, base, progress)
+        else:
+            players[0].attempt(players[0].step_through, env, progress)
+        outcomes += [player.outcome() for player in players]
+    return outcomes
 
-    if direct and players:
-        for block in episode.blocks():
-            optima = base.scored_optima(block)
-            if not sum(player.attempt(player.play, block, optima) for player in players):
-                break
-            if progress:
-                progress(len(block.f) * len(players))
-        base.resume_from(players[-1].tally)
-    return [player.outcome() for player in players]
+
+def _share_blocks(env: Adversary, players: list["_Player"], progress: Callable[[int], object] | None) -> None:
+    for block in env.episode(env.episode_seed or 0).blocks():
+        optima = env.scored_optima(block)
+        if not sum(player.attempt(player.play, block, optima) for player in players):
+            break
+        if progress:
+            progress(len(block.f) * len(players))
+    env.resume_from(players[-1].tally)
 
 
 def seed_matters(env: gym.Env[Any, Any], agent: Agent) -> bool:
@@ -127,7 +134,7 @@ def seed_matters(env: gym.Env[Any, Any], agent: Agent) -> bool:
 
 def _inherits(instance: object, owner: type, *methods: str) -> bool:
     """Whether `instance` uses the methods as `owner` defines them."""
-    return all(getattr(getattr(instance, name), "__func__", None) is getattr(owner, name) for name in methods)
+    return all(getattr(getattr(instance, name, None), "__func__", None) is getattr(owner, name) for name in methods)
 
 
 def _check_fit(agent: Agent, problem: Problem) -> None:
@@ -139,22 +146,15 @@ def _check_fit(agent: Agent, problem: Problem) -> None:
             raise checks.UnfitError(f"the agent {agent.id} was built for {name}={mine}, but the env has {theirs}")
 
 
-@dataclass
 class _Player:
     """One agent's progress through an episode."""
 
-    agent: Agent
-    env: Adversary
-    tally: Tally
-    actions: Array | None
-    seconds: float = 0.0
-    error: Exception | None = None
-    labels: Seen = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.seed, self.feasible = self.env.episode_seed, self.env.feasible
-        self.solution, self.sequence_costs = self.env.solution(self.seed or 0), self.env.sequence_costs(self.seed or 0)
-        self.compiled = _inherits(self.agent, CompiledAgent, "act", "observe")
+    def __init__(self, agent: Agent, env: Adversary, tally: Tally, record_actions: bool) -> None:
+        self.agent, self.env, self.tally, self.seconds = agent, env, tally, 0.0
+        self.actions = np.empty((env.horizon, env.problem.dim)) if record_actions else None
+        self.error: Exception | None = None
+        self.labels: Seen = {}
+        self.compiled = _inherits(agent, CompiledAgent, "act", "observe")
 
     def attempt(self, work: Callable[..., None], *args: Any) -> bool:
         """Do the work unless the agent has failed. Returns whether it is still playing."""
@@ -167,15 +167,41 @@ class _Player:
             self.seconds += time.perf_counter() - began
         return self.error is None
 
+    def _room(self, block: Block) -> Array:
+        """Where the block's actions go."""
+        count = len(block.f)
+        return np.empty((count, self.env.problem.dim)) if self.actions is None else self.actions[block.start :][:count]
+
     def play(self, block: Block, optima: Array) -> None:
-        problem, count = self.env.problem, len(block.f)
-        actions = np.empty((count, problem.dim)) if self.actions is None else self.actions[block.start :][:count]
+        actions = self._room(block)
         if self.compiled and isinstance(self.agent, CompiledAgent):
-            if self.agent.problem is not problem:
+            if self.agent.problem is not self.env.problem:
                 check_rounds(self.agent.problem, *block)
             self.agent.play(block, actions)
         else:
             self._play_in_python(block, actions)
+        self._score(block, optima, actions)
+
+    def can_duel(self, env: gym.Env[Any, Any]) -> bool:
+        """Whether the agent and a reactive env can take turns in compiled code."""
+        return self.compiled and _inherits(env, CompiledReactiveAdversary, "step", "reset", "respond", "reveal")
+
+    def duel(self, env: CompiledReactiveAdversary, progress: Callable[[int], object] | None) -> None:
+        problem, size = env.problem, min(block_size(env.problem), env.horizon)
+        f, g = np.empty((size, *problem.f_shape)), np.empty((size, *problem.g_shape))
+        for start in range(0, env.horizon, size):
+            block = Block(start, f[: env.horizon - start], g[: env.horizon - start])
+            cast(CompiledAgent, self.agent).play(block, actions := self._room(block), env.opponent)
+            if self.agent.problem is not problem:
+                check_rounds(problem, *block)
+            self._score(block, np.empty((size, 0)), actions)
+            env.keep(block)
+            env.resume_from(self.tally)
+            if progress:
+                progress(len(block.f))
+
+    def _score(self, block: Block, optima: Array, actions: Array) -> None:
+        problem, count = self.env.problem, len(actions)
         scored = problem.call(score_rounds, self.tally, block.f, block.g, optima, actions, unscaled=True)
         if scored < count or self.tally.total("projected"):
             row = next((i for i in range(count) if not problem.domain.contains(actions[i])), 0)
@@ -214,6 +240,9 @@ class _Player:
         )
 
     def outcome(self) -> Result | Exception:
-        actions = None if self.actions is None else self.actions[: self.tally.total("rounds")]
-        about = {"feasible": self.feasible, "seed": self.seed, "seconds": self.seconds, "actions": actions}
-        return self.error or Result.of(self.tally, self.solution, self.sequence_costs, **about)
+        if self.error:
+            return self.error
+        self.env.settle()
+        tally = self.env.tally if isinstance(self.env, ReactiveAdversary) else self.tally
+        actions = None if self.actions is None else self.actions[: tally.total("rounds")]
+        return self.env.result(tally, seconds=self.seconds, actions=actions)

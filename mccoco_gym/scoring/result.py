@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mccoco_gym.checks import Array, Integers
-from mccoco_gym.comparator import Solution
+from mccoco_gym.game.problem import Problem
 from mccoco_gym.scoring import tally as scoring
 
 
@@ -107,8 +107,8 @@ class Result:
         return 1 + sum(score_parts(self))
 
     @staticmethod
-    def of(tally: scoring.Tally, solution: Solution, sequence_costs: Array | None, **rest: Any) -> "Result":
-        curves, hindsight = Curves.of(tally, sequence_costs), solution.episode.hindsight
+    def of(tally: scoring.Tally, hindsight: Problem, sequence_costs: Array | None, **rest: Any) -> "Result":
+        curves = Curves.of(tally, sequence_costs)
         dynamic_regret = float(curves.dynamic_regret[-1]) if len(curves.rounds) else math.nan
         return Result(
             **{name: tally.total(name) for name in ("regret", "total_loss", "rounds")},
@@ -116,7 +116,6 @@ class Result:
             excess=tally.excess.copy(),
             worst_violation=tally.worst_violation(),
             violated_share=tally.violated_share(),
-            prices=solution.prices.copy() if len(tally.comparator) else np.full(len(tally.ccv), math.nan),
             comparator=tally.comparator.copy() if len(tally.comparator) else None,
             dynamic_regret=None if math.isnan(dynamic_regret) else dynamic_regret,
             f_scale=hindsight.f_scale,

@@ -2,8 +2,6 @@
 
 import copy
 import math
-import tempfile
-import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,38 +12,13 @@ from mccoco_gym.checks import Array
 from mccoco_gym.comparator import Comparator, Solution
 from mccoco_gym.game.episode import Episode
 from mccoco_gym.game.labels import Seen
+from mccoco_gym.game.log import Log
 from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.game.rounds import check_rounds, read_action, read_obs
 from mccoco_gym.locks import Lock
 from mccoco_gym.scoring import tally as scoring
 
 _NO_OPTIMA = np.empty((1, 0))
-
-
-class _Log:
-    """The rounds so far, in an unnamed temporary file, as an adversary that `Episode` can read."""
-
-    def __init__(self, problem: Problem, written: bytes = b"") -> None:
-        self.problem, self.horizon = problem, 0
-        self._length = problem.f_shape[0] + math.prod(problem.g_shape)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._file.write(written)
-
-    def contents(self) -> bytes:
-        self._file.seek(0)
-        return self._file.read()
-
-    def write(self, t: int, f: Array, g: Array) -> None:
-        if self._file.tell() != 8 * self._length * t:
-            self._file.seek(8 * self._length * t)
-        self._file.write(f.tobytes() + g.tobytes())
-
-    def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
-        self._file.seek(8 * self._length * start)
-        rows = np.frombuffer(self._file.read(8 * self._length * (stop - start))).reshape(-1, self._length)
-        [split] = self.problem.f_shape
-        return rows[:, :split], rows[:, split:].reshape(-1, *self.problem.g_shape)
 
 
 class Scoreboard:
@@ -67,7 +40,7 @@ class Scoreboard:
     def __init__(self, problem: Problem, score_regret: bool = True) -> None:
         self.problem = problem_of(problem)
         self._tally = scoring.Tally.start(self.problem, None, curves=False)
-        self._log = _Log(self.problem) if checks.flag("score_regret", score_regret) else None
+        self._log = Log(self.problem) if checks.flag("score_regret", score_regret) else None
         self._solved: tuple[int, Comparator, float] | None = None
         self._labels: Seen = {}
         self._lock = Lock()
@@ -82,7 +55,7 @@ class Scoreboard:
             if played is not None and math.dist(x, played) > problem.domain.tolerance:
                 raise ValueError(f'action in round {t} is {x}, but obs["action"] is {played}; give the point played')
             if self._log is not None:
-                self._log.write(t, f, g)
+                self._log.write(t, f[None], g[None])
             problem.call(scoring.score_rounds, self._tally, f[None], g[None], _NO_OPTIMA, x[None], unscaled=True)
             self._labels = labels
 
@@ -129,15 +102,10 @@ class Scoreboard:
             raise ValueError("the comparator needs score_regret=True and at least one recorded round")
         if self._solved is None or self._solved[0] != self.rounds:
             self._log.horizon = self.rounds
-            episode = Episode(self._log, 0)
-            found = Solution(episode).comparator
-            cost = sum(self.problem.f.value(block.f, found.point).sum() for block in episode.blocks())
-            self._solved = self.rounds, found, float(cost)
+            solution = Solution(Episode(self._log, 0))
+            self._solved = self.rounds, solution.comparator, float(solution.costs(np.array([self.rounds]))[0])
         return self._solved[1:]
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            return vars(self) | {"_tally": copy.deepcopy(self._tally), "_log": self._log and self._log.contents()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _log=None if state["_log"] is None else _Log(state["problem"], state["_log"]))
+            return vars(self) | {"_tally": copy.deepcopy(self._tally), "_log": copy.copy(self._log)}

@@ -104,6 +104,16 @@ class Tally(NamedTuple):
         """One of `TOTALS`, from Python."""
         return self.totals[name].item()
 
+    def marked_rounds(self) -> Integers:
+        """The marks that have passed, and then the number of rounds played."""
+        return np.append(self.marks[: self.total("marked")], self.total("rounds"))
+
+    def against(self, comparator: Array, costs: Array) -> "Tally":
+        """This tally with a comparator that was found afterwards, whose `costs` are those at `marked_rounds`."""
+        past = self.past_totals[: len(costs) - 1]
+        past["regret"], self.totals["regret"] = past["total_loss"] - costs[:-1], self.totals["total_loss"] - costs[-1]
+        return self._replace(comparator=comparator)
+
     def worst_violation(self) -> Array:
         return np.array(self.accounts["worst_violation"])
 

@@ -51,12 +51,12 @@ def test_rows_and_curves_equal_single_runs(tmp_path):
 
 
 def test_an_episode_is_drawn_and_solved_once_for_all_agents(tmp_path, monkeypatch):
-    from mccoco_gym.play import adversary as env
+    from mccoco_gym.comparator import clean_experts
 
     solved, drawn = [], []
-    cls, solve = type(mc.make_env("MCCOCO-Experts-v0")), env.solve
+    cls, solve = type(mc.make_env("MCCOCO-Experts-v0")), clean_experts.best
     rounds = cls.rounds
-    monkeypatch.setattr(env, "solve", lambda episode: solved.append(episode.seed) or solve(episode))
+    monkeypatch.setattr(clean_experts, "best", lambda episode: solved.append(episode.seed) or solve(episode))
     monkeypatch.setattr(
         cls, "rounds", lambda self, seed, *span: drawn.append((seed, *span)) or rounds(self, seed, *span)
     )

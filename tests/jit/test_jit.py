@@ -18,11 +18,15 @@ from tests import small
 OWN = """
 from numba.core import event
 import numpy as np, mccoco_gym as mc
-from mccoco_gym.comparator import cuts
+from mccoco_gym.comparator import windows
+from mccoco_gym.game.functions import Functions
 {}
+functions = Functions.of(mc.Linear(), 1, np.ones(1))
 with event.install_recorder("numba:compile") as compiles:
-    out = np.empty(1)
-    cuts._own_sizes(out, np.array([0.5]), np.zeros((1, 1)), np.zeros(1), np.ones(1))
+    out, one = np.zeros(1), np.ones(1)
+    values, rows, indices = np.zeros((1, 1)), np.zeros((1, 1, 3)), np.zeros((1, 1), int)
+    worst = windows.Worst(values, rows, out[None], indices, False, one / 4, 0 * one)
+    windows.scan(functions, np.ones(1, int), worst, np.zeros((1, 3)), one.copy(), one[None, None], 0, 1, one / 4)
 print(out[0], "compiled" if compiles.buffer else "cached")
 """
 USERS = """
@@ -63,9 +67,9 @@ def test_our_own_code_is_cached_until_a_constant_changes_or_the_file_is_damaged(
     assert [each.communicate()[0][:3] for each in [start(tmp_path, plain), start(tmp_path, plain)]] == ["0.5"] * 2
     assert output(tmp_path, plain) == "0.5 cached"
     for ending in ("nbi", "nbc"):
-        next((tmp_path / "cache").rglob(f"*.{ending}")).write_bytes(b"")
+        next((tmp_path / "cache").rglob(f"*scan*.{ending}")).write_bytes(b"")
         assert [output(tmp_path, plain), output(tmp_path, plain)] == ["0.5 compiled", "0.5 cached"]
-    assert output(tmp_path, OWN.format("cuts._ROUNDING = 2.0")) == "1.0 compiled"
+    assert output(tmp_path, OWN.format("windows.ROUNDING = 2.0")) == "1.0 compiled"
 
 
 def test_with_nowhere_to_write_it_compiles_in_memory(tmp_path):

@@ -1,0 +1,133 @@
+"""The base of adversaries that see each action before they write its round."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.comparator import Solution
+from mccoco_gym.game.episode import Episode
+from mccoco_gym.game.functions import Formulas
+from mccoco_gym.game.log import Log
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import Block, check_rounds
+from mccoco_gym.jit import Kernel
+from mccoco_gym.play.adversary import UNSCORED, Adversary, Observation
+from mccoco_gym.scoring.tally import Tally, score_step
+
+MAX_LOGGED_NUMBERS = 4 * checks.MAX_NUMBERS
+_NO_OPTIMA = np.empty((1, 0))
+
+
+@Kernel
+def _admit(formulas: Formulas, out: Array, action: Array) -> None:
+    formulas.domain.admit(out, action)
+
+
+class ReactiveAdversary(Adversary):
+    """A subclass gives a `Problem` and defines `respond`, and perhaps `start`. Its options are those of `Adversary`.
+
+    Each agent meets rounds of its own. Regret is against the best fixed point on the rounds that were played, so it is
+    known only at the end: until then `info["regret"]` is NaN, and `info["feasible"]` is None.
+    """
+
+    def __init__(self, problem: Problem, /, *limits: Any, **options: Any) -> None:
+        super().__init__(problem, *limits, **options)
+        self._is_logged = self.score_regret or self.score_dynamic or bool(problem.unscaled)
+        if self._is_logged:
+            size = self.horizon * (problem.f_shape[0] + math.prod(problem.g_shape))
+            checks.integer(
+                "the numbers in an episode, which are logged for the comparator,", size, 1, MAX_LOGGED_NUMBERS
+            )
+        self._verifies_draws = self._confirms_steps = False
+        self._log: Log | None = None
+        self._played: Solution | None = None
+
+    def start(self, rng: np.random.Generator) -> None:
+        """Set up all the state of a new episode."""
+
+    def respond(self, t: int, x: Array, rng: np.random.Generator) -> tuple[Any, Any]:
+        """The parameters (p,) of the cost and (K, p) of the constraints in round `t`, counting from 0.
+
+        `x` is the round's action. `rng` is the episode's one generator, which `start` was given too.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define respond")
+
+    def begin(self, seed: int) -> None:
+        """Start an episode's rounds, apart from any scores."""
+        self._log, self._played = Log(self.problem) if self._is_logged else None, None
+        self._rng = np.random.default_rng([2, seed])
+        self.start(self._rng)
+
+    def reveal(self, t: int, x: Array) -> Block:
+        """Round `t` in reply to `x`, checked and logged, as a new block of one round."""
+        f, g = (checks.floats(name, part)[None].copy() for name, part in zip("fg", self._response(t, x), strict=True))
+        block = check_rounds(self.problem, t, f, g, x)
+        self.keep(block)
+        return block
+
+    def _response(self, t: int, x: Array) -> tuple[Any, Any]:
+        response = self.respond(t, x.copy(), self._rng)
+        if not isinstance(response, tuple | list) or len(response) != 2:
+            raise ValueError(f"{type(self).__name__}.respond must return the pair (f, g), not {response!r:.80}")
+        return response[0], response[1]
+
+    def keep(self, block: Block) -> None:
+        """Log rounds that have been played."""
+        if self._log is not None:
+            self._log.write(*block)
+        self._played = None
+
+    def solution(self, seed: int) -> Solution:
+        """What hindsight knows of the rounds played so far in the current episode, which must have this seed."""
+        with self._turn_lock:
+            name = type(self).__name__
+            if not self._is_logged:
+                raise ValueError(f"{name} keeps the rounds that were played only with score_regret=True")
+            if self._log is None or not self._log.horizon or seed != self.episode_seed:
+                raise ValueError(f"{name} reacts to the play, so episode {seed} exists only after an agent plays it")
+            if self._played is None:
+                self._played = Solution(Episode(self._log, seed, scales=self.hindsight_scales), self._closed_form)
+            return self._played
+
+    def hindsight(self, seed: int) -> Problem:
+        return super().hindsight(seed) if self._is_logged else self.problem
+
+    def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
+        log = self.episode(seed).adversary
+        checks.integer("stop, in the rounds played so far,", stop, 0, log.horizon)
+        rounds: tuple[Array, Array] = log.rounds(seed, start, stop)
+        return rounds
+
+    def _open(self, seed: int) -> None:
+        self._t = -1  # If `start` fails, no episode is running.
+        self.begin(seed)
+        self.tally, self.feasible = Tally.start(self.problem, None), None
+
+    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Play `action`, projected if it lies outside the domain, and reveal the reply."""
+        with self._turn_lock:
+            self._require_running()
+            problem, t, x = self.problem, self._t, np.empty(self.problem.dim)
+            action = checks.finite(f"action in round {t}", self._read(action), self._action_shape)
+            problem.call(_admit, x, action, unscaled=True)
+            self._t = -1  # A failed reply may have changed the adversary's state, so it ends the episode.
+            _, f, g = self.reveal(t, x)
+            _, _, max_ccv, cost, loss = problem.call(score_step, self.tally, f, g, _NO_OPTIMA, 0, action, unscaled=True)
+            self._f, self._g, self._row, self._t = f, g, 1, t + 1
+            if is_last := self._t == self.horizon:
+                self.settle()
+            info = self._info(self.tally.total("regret") if is_last else UNSCORED, max_ccv, cost, loss)
+            return {"f": f[0], "g": g[0]}, -loss, is_last, False, self._with_dynamic_regret(info) if is_last else info
+
+    def settle(self) -> None:
+        """Score regret on the rounds played so far."""
+        if self.score_regret and self._t > 0 and not len(self.tally.comparator):
+            solution = self.solution(self.episode_seed or 0)
+            point, self.feasible = solution.comparator
+            self.tally = self.tally.against(point, solution.costs(self.tally.marked_rounds()))
+
+    def sequence_costs(self, seed: int) -> Array | None:
+        return super().sequence_costs(seed) if self._t == self.horizon else None
