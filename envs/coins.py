@@ -39,7 +39,7 @@ class Coins(CompiledAdversary):
     Tests: that `sqrt(T)` is the best rate for regret and CCV together.
 
     Floor: `sqrt(T) / 4` of both, as a mean over seeds. Whatever is played, its distances from the two edges add up to
-    half a side, and so do its two violations.
+    at least half a side, and so do its two violations.
 
     Options:
         horizon: T, and so d; at most 100,000. An episode takes time in proportion to its square.

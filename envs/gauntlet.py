@@ -39,7 +39,7 @@ class Gauntlet(CompiledReactiveAdversary):
     never violated has a CCV below `H_N`, however many constraints there are. Below K = 16 the first half
     can hide the growth.
 
-    Floor: a CCV of `H_(K+1) - 1`, about `ln K`, on constraint 0.
+    Floor: a CCV of `H_(K+1) - 1`, about `ln K`, on constraint 0, as for `Hunt` and if T >= K.
 
     Options:
         n_constraints, horizon: K and T.

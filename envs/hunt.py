@@ -34,7 +34,8 @@ class Hunt(CompiledReactiveAdversary):
 
     Tests: whether an agent spreads its weight over all who might be safe. One that backs a single survivor pays N - 1.
 
-    Floor: a total CCV of `H_N - 1 = 1/2 + ... + 1/N`. The heaviest of s survivors holds 1/s of their weight.
+    Floor: a total CCV of `H_N - 1 = 1/2 + ... + 1/N`. The heaviest of s survivors holds at least 1/s of their
+    weight. Where T < N - 1, only the T smallest terms count.
 
     Options:
         n_experts, n_constraints, horizon: N, K and T.

@@ -33,7 +33,8 @@ class Lure(CompiledReactiveAdversary):
     Tests: nothing that an agent can win. It shows why no rule is sublinear against every average limit, and why
     guarantees are for points that keep the limit's pace over shorter windows.
 
-    Floor: T/8 of regret or of excess. A mean play above 3/4 is never repaid, and one below it trails `x = 1`.
+    Floor: T/8 of regret or of excess, or (T - 1)/8 for odd T. A mean play above 3/4 is never repaid, and one
+    below it trails `x = 1`.
 
     Options:
         horizon: T.

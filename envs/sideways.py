@@ -12,8 +12,11 @@ from mccoco_gym.game.families import Affine
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import record
 from mccoco_gym.jit.draws import Draws, fill_normal
-from mccoco_gym.jit.vectors import add, dot, fill, normalise
+from mccoco_gym.jit.vectors import add, dot, fill, normalise, scale
 from mccoco_gym.play.compiled_reactive_adversary import CompiledReactiveAdversary
+
+_TIE = 1e-12
+"""Gradient descent plays along the sum, where every cost is 0. Rounding must not choose the sign there."""
 
 
 @record
@@ -24,7 +27,9 @@ class RightAngles(NamedTuple):
         fill_normal(f, key)
         for _ in range(2 if t else 0):  # The second projection removes the rounding of the first.
             add(f, -dot(f, self.total) / dot(self.total, self.total), self.total)
-        normalise(f, 1.0 if dot(f, x) >= 0 else -1.0)
+        normalise(f, 1.0)
+        if dot(f, x) < -_TIE:
+            scale(f, -1.0)
         add(self.total, 1.0, f)
         for row in g:
             fill(row, 0.0)
