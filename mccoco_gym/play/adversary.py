@@ -44,6 +44,12 @@ class NotRunningError(gym.error.ResetNeeded, ValueError):
     """A step before `reset`, or past the horizon."""
 
 
+def _is_outdated(cls: type, method: str) -> bool:
+    """Whether the class has changed the rounds that an inherited method was written for."""
+    changes = {*_DRAWING, "respond", "start"}
+    return method not in next(vars(owner) for owner in cls.__mro__ if vars(owner).keys() & {method, *changes})
+
+
 class Adversary(gym.Env[Observation, Array]):
     """An oblivious adversary. A subclass gives a `Problem`, and defines `round` or `rounds`.
 
@@ -69,6 +75,8 @@ class Adversary(gym.Env[Observation, Array]):
         super().__init_subclass__(**options)
         if "round" in vars(cls) and "rounds" not in vars(cls) and cls.rounds is not Adversary.rounds:
             raise ValueError(f"{cls.__name__}.round would never be called: its parent defines rounds, so override that")
+        if _is_outdated(cls, "proved_floors"):
+            cls.proved_floors = Adversary.proved_floors  # type: ignore[method-assign]
 
     def __init__(
         self,
@@ -142,7 +150,8 @@ class Adversary(gym.Env[Observation, Array]):
         """Scores that no agent can get below, in the user's units.
 
         Keys are "regret", "max_ccv", "total_ccv" and "regret_or_excess" (the larger of regret and `max_excess`).
-        Where `floors_are_means` is True, they bound only the mean over seeds.
+        Where `floors_are_means` is True, they bound only the mean over seeds. They are for whole episodes, and a
+        subclass that changes the rounds does not inherit them.
         """
         return {}
 
@@ -177,11 +186,8 @@ class Adversary(gym.Env[Observation, Array]):
         """`known_comparator`, unless a subclass has changed the rounds that it was derived for."""
         if self._verifies_draws:  # Later draws are held to these, even where a closed form needs none.
             self.episode(seed).block(0, keep=True)
-        for owner in type(self).__mro__:
-            if "known_comparator" in vars(owner):
-                break
-            if vars(owner).keys() & {*_DRAWING, "respond", "start"}:
-                return None
+        if _is_outdated(type(self), "known_comparator"):
+            return None
         known = self.known_comparator(seed)
         if known is not None and not self.problem.domain.contains(known):
             raise ValueError(f"known_comparator gave {known}, which is not a point of {self.problem.domain}")
