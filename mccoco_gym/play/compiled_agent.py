@@ -12,7 +12,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.game import labels
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
-from mccoco_gym.game.rounds import Block, read_obs
+from mccoco_gym.game.rounds import Block, read_action, read_obs
 from mccoco_gym.game.scales import Scales
 from mccoco_gym.game.validity import Validity, fault
 from mccoco_gym.jit import Kernel, record
@@ -202,7 +202,7 @@ class CompiledAgent(Agent, ABC):
             rows, (setup, entry), began = slice(done, done + count), self._facing(opponent), time.perf_counter()
             flat = f[rows].reshape(-1), g[rows].reshape(-1, g.shape[-1])
             if (stop := entry(setup, *flat, self.rounds - self.rounds_before_rule, actions[rows], False)) < count:
-                x = checks.finite(f"the action of {self.id} in round {self.rounds + stop}", setup.played)
+                x = read_action(self.problem, self.rounds + stop, setup.played, {})
                 raise fault(self.problem, self.rounds + stop, f[done + stop], g[done + stop], x)
             self._chunk = max(1, min(int(count * _PATIENCE / (time.perf_counter() - began + 1e-9)), 4096))
             self.rounds += count
@@ -217,7 +217,8 @@ class CompiledAgent(Agent, ABC):
         setup = self._setup._replace(opponent=opponent._replace(past=self.rounds_before_rule))
         if isinstance(opponent, Pointed):
             return setup, self._entry
-        return setup, _play.bind(setup, *_NO_ROUNDS, 0, _NO_ACTIONS, False, guarded=True)
+        # The script writes the rounds. `_begin` has refused a compiled rule that would write to them too.
+        return setup, _play.bind(setup, np.empty(0), np.empty((0, 0)), 0, _NO_ACTIONS, False, guarded=True)
 
     def in_problem_scale(self, values: Array) -> Array:
         """Per-constraint values under the running scales, as they are under the problem's. For `diagnostics`."""
