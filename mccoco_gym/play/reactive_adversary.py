@@ -1,6 +1,7 @@
 """The base of adversaries that see each action before they write its round."""
 
 import math
+import time
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.comparator import Solution
 from mccoco_gym.game.episode import Episode
 from mccoco_gym.game.functions import Formulas
+from mccoco_gym.game.labels import by_label
 from mccoco_gym.game.log import Log
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import Block, check_rounds
@@ -18,7 +20,6 @@ from mccoco_gym.play.adversary import UNSCORED, Adversary, Observation
 from mccoco_gym.scoring.tally import Tally, score_step
 
 MAX_LOGGED_NUMBERS = 4 * checks.MAX_NUMBERS
-_NO_OPTIMA = np.empty((1, 0))
 
 
 @Kernel
@@ -31,15 +32,21 @@ class ReactiveAdversary(Adversary):
 
     Each agent meets rounds of its own. Regret is against the best fixed point on the rounds that were played, so it is
     known only at the end: until then `info["regret"]` is NaN, and `info["feasible"]` is None.
+
+    Attributes:
+        solving_seconds: The time that the episode's last step spent on hindsight.
     """
+
+    solving_seconds = 0.0
 
     def __init__(self, problem: Problem, /, *limits: Any, **options: Any) -> None:
         super().__init__(problem, *limits, **options)
         self._is_logged = self.score_regret or self.score_dynamic or bool(problem.unscaled)
-        if self._is_logged:
-            size = self.horizon * (problem.f_shape[0] + math.prod(problem.g_shape))
-            checks.integer(
-                "the numbers in an episode, which are logged for the comparator,", size, 1, MAX_LOGGED_NUMBERS
+        size = self.horizon * (problem.f_shape[0] + math.prod(problem.g_shape))
+        if self._is_logged and size > MAX_LOGGED_NUMBERS:
+            raise ValueError(
+                f"an episode has {size:,} numbers, but its log holds at most {MAX_LOGGED_NUMBERS:,}; shorten the "
+                "horizon, or keep no log: pass score_regret=False and score_dynamic=False, with declared ranges"
             )
         self._verifies_draws = self._confirms_steps = False
         self._log: Log | None = None
@@ -63,7 +70,10 @@ class ReactiveAdversary(Adversary):
 
     def reveal(self, t: int, x: Array) -> Block:
         """Round `t` in reply to `x`, checked and logged, as a new block of one round."""
-        f, g = (checks.floats(name, part)[None].copy() for name, part in zip("fg", self._response(t, x), strict=True))
+        f, g = (
+            checks.floats(f"{name} in round {t}", by_label(self.problem, name, part, self._label_order))[None].copy()
+            for name, part in zip("fg", self._response(t, x), strict=True)
+        )
         block = check_rounds(self.problem, t, f, g, x)
         self.keep(block)
         return block
@@ -101,10 +111,14 @@ class ReactiveAdversary(Adversary):
         rounds: tuple[Array, Array] = log.rounds(seed, start, stop)
         return rounds
 
+    def suspend(self) -> None:
+        """Refuse steps until the scores catch up with the adversary's state, so that a failure ends the episode."""
+        self._t = -1
+
     def _open(self, seed: int) -> None:
-        self._t = -1  # If `start` fails, no episode is running.
+        self.suspend()
         self.begin(seed)
-        self.tally, self.feasible = Tally.start(self.problem, None), None
+        self.tally, self.feasible, self.solving_seconds = Tally.start(self.problem, None), None, 0.0
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play `action`, projected if it lies outside the domain, and reveal the reply."""
@@ -113,14 +127,23 @@ class ReactiveAdversary(Adversary):
             problem, t, x = self.problem, self._t, np.empty(self.problem.dim)
             action = checks.finite(f"action in round {t}", self._read(action), self._action_shape)
             problem.call(_admit, x, action, unscaled=True)
-            self._t = -1  # A failed reply may have changed the adversary's state, so it ends the episode.
-            _, f, g = self.reveal(t, x)
-            _, _, max_ccv, cost, loss = problem.call(score_step, self.tally, f, g, _NO_OPTIMA, 0, action, unscaled=True)
+            self.suspend()
+            if len(self.tally.comparator):  # It was settled early, on fewer rounds.
+                self.tally, self.feasible = self.tally._replace(comparator=np.zeros(0)), None
+            _, f, g = block = self.reveal(t, x)
+            optima = self.scored_optima(block)
+            _, _, max_ccv, cost, loss = problem.call(score_step, self.tally, f, g, optima, 0, action, unscaled=True)
             self._f, self._g, self._row, self._t = f, g, 1, t + 1
-            if is_last := self._t == self.horizon:
-                self.settle()
-            info = self._info(self.tally.total("regret") if is_last else UNSCORED, max_ccv, cost, loss)
-            return {"f": f[0], "g": g[0]}, -loss, is_last, False, self._with_dynamic_regret(info) if is_last else info
+            is_last = self._t == self.horizon
+            info = self._last_info(max_ccv, cost, loss) if is_last else self._info(UNSCORED, max_ccv, cost, loss)
+            return {"f": f[0], "g": g[0]}, -loss, is_last, False, info
+
+    def _last_info(self, max_ccv: float, cost: float, loss: float) -> dict[str, Any]:
+        began = time.perf_counter()
+        self.settle()
+        info = self._with_dynamic_regret(self._info(self.tally.total("regret"), max_ccv, cost, loss))
+        self.solving_seconds = time.perf_counter() - began
+        return info
 
     def settle(self) -> None:
         """Score regret on the rounds played so far."""

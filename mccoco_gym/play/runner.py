@@ -6,11 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import gymnasium as gym
+import numba
 import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.game.domains import PythonDomain
 from mccoco_gym.game.episode import block_size
+from mccoco_gym.game.family import PythonFamily
 from mccoco_gym.game.labels import Seen, by_label
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import Block, check_rounds
@@ -183,18 +186,27 @@ class _Player:
         self._score(block, optima, actions)
 
     def can_duel(self, env: gym.Env[Any, Any]) -> bool:
-        """Whether the agent and a reactive env can take turns in compiled code."""
-        return self.compiled and _inherits(env, CompiledReactiveAdversary, "step", "reset", "respond", "reveal")
+        """Whether the agent and a reactive env can take turns in compiled code.
+
+        In plain Python that loop would let a rule write to the rounds before they are scored.
+        """
+        problem = self.agent.problem
+        in_python = any(
+            isinstance(part, PythonFamily | PythonDomain) for part in (problem.f, problem.g, problem.domain)
+        )
+        is_compiled = self.compiled and not in_python and not numba.config.DISABLE_JIT
+        return is_compiled and _inherits(env, CompiledReactiveAdversary, "step", "reset", "respond", "reveal")
 
     def duel(self, env: CompiledReactiveAdversary, progress: Callable[[int], object] | None) -> None:
         problem, size = env.problem, min(block_size(env.problem), env.horizon)
         f, g = np.empty((size, *problem.f_shape)), np.empty((size, *problem.g_shape))
         for start in range(0, env.horizon, size):
             block = Block(start, f[: env.horizon - start], g[: env.horizon - start])
+            env.suspend()
             cast(CompiledAgent, self.agent).play(block, actions := self._room(block), env.opponent)
             if self.agent.problem is not problem:
                 check_rounds(problem, *block)
-            self._score(block, np.empty((size, 0)), actions)
+            self._score(block, env.scored_optima(block), actions)
             env.keep(block)
             env.resume_from(self.tally)
             if progress:
@@ -242,7 +254,11 @@ class _Player:
     def outcome(self) -> Result | Exception:
         if self.error:
             return self.error
-        self.env.settle()
-        tally = self.env.tally if isinstance(self.env, ReactiveAdversary) else self.tally
-        actions = None if self.actions is None else self.actions[: tally.total("rounds")]
-        return self.env.result(tally, seconds=self.seconds, actions=actions)
+        env, actions = self.env, None if self.actions is None else self.actions[: self.tally.total("rounds")]
+        if not isinstance(env, ReactiveAdversary):
+            return env.result(self.tally, seconds=self.seconds, actions=actions)
+        try:  # These rounds are this agent's alone, and so is a failure to solve them.
+            env.settle()
+            return env.result(env.tally, seconds=self.seconds - env.solving_seconds, actions=actions)
+        except Exception as error:
+            return error
