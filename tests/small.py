@@ -51,6 +51,11 @@ def limited(limits="mixed", f_family="Linear", **more):
 
 
 def rounds(env, seed=0):
+    """A whole episode. A reactive env plays it against fixed random points."""
+    if isinstance(env, mc.ReactiveAdversary):
+        env.reset(seed=seed)
+        for x in env.problem.domain.sample(env.horizon, 0):
+            env.step(x)
     return env.rounds(seed, 0, env.horizon)
 
 
