@@ -1,10 +1,11 @@
-"""Every agent on every env that it fits, against a plain NumPy loop: `python -m benchmarks.pairs [SIZE ...]`.
+"""Every agent on every oblivious env that it fits, against a plain NumPy loop: `python -m benchmarks.pairs [SIZE ...]`.
 
 SIZE is `default` (`mc.run` and the comparators), or `small` or `large` (every interface).
 
 The plain loop runs the transcription from the tests and scores it. It is handed its rounds, and on a
 seeded env pays only for drawing as many uniform numbers as a round changes. It is timed on the first
 rounds of the episode. The batched env has no agent, so it stands against that loop for `uniform`.
+Reactive envs have no rounds to hand over, and are timed by `benchmarks.reactive`.
 """
 
 import json
@@ -121,6 +122,8 @@ def measure(size: str) -> None:
     ratios: dict[str, dict[str, float]] = {}
     comparators = {}
     for id in (id for id in mc.list_envs() if id != "MCCOCO-Trace-v0"):
+        if issubclass(env_registry.env_class(id), mc.ReactiveAdversary):
+            continue
         name, taken = id.split("-")[1], checks.option_defaults(env_registry.env_class(id))
         options = {key: value for key, value in SIZES[size].items() if key in taken}
         scored, options = mc.make_env(id, **options), options | {"score_regret": False}
