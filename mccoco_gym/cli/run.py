@@ -28,7 +28,7 @@ def run_command(
 ) -> None:
     """Compare agents on the same episodes of one environment. Without --agent, all that fit it.
 
-    The exit status is 1 if a metric failed.
+    ENV may also be the .json file of `mccoco attack`. The exit status is 1 if a metric failed.
     """
     from mccoco_gym.bench.display.limits import limit_facts
     from mccoco_gym.bench.display.numbers import json_value
@@ -39,6 +39,11 @@ def run_command(
             raise ValueError(f"the folder of --plot {plot} does not exist")
     terminal.announce_compiling()
     options, metrics = arguments.settings(settings), arguments.settings(metric)
+    if env.lower().endswith(".json"):
+        from mccoco_gym.bench.attack.instance import Instance
+
+        instance, horizon = Instance.load(env)
+        env, options = instance.id, instance.at(options.get("horizon", horizon)) | options
     made = mc.make_env(env, **options)
     specs = {text: arguments.agent_spec(text) for text in agent or mc.list_agents(made)}
     agents = {text: mc.make_agent(id, made, **given) for text, (id, given) in specs.items()}

@@ -14,7 +14,7 @@ import numpy as np
 from mccoco_gym.checks import Array, Integers
 from mccoco_gym.comparator import clean_experts
 from mccoco_gym.comparator.reader import Passes, Reader
-from mccoco_gym.game.episode import Episode, curve_rounds
+from mccoco_gym.game.episode import Episode
 from mccoco_gym.game.problem import Problem
 
 
@@ -74,12 +74,9 @@ class Solution:
     @cached_property
     def sequence_costs(self) -> Array:
         """The best sequence's total cost after each of `curve_rounds`."""
-        from mccoco_gym.comparator.focus import with_usual_scales
-        from mccoco_gym.comparator.sequence.totals import best_sequence
+        from mccoco_gym.comparator.sequence.best import best_sequence
 
-        episode, (point, feasible) = self.episode, self.comparator
-        problem = with_usual_scales(Reader(self._passes, episode.hindsight), point)
-        return best_sequence(episode, problem, curve_rounds(episode.horizon), feasible).costs
+        return best_sequence(self._passes, *self.comparator)
 
     def _reader(self) -> Reader:
         return Reader(self._passes, self._focused or self.episode.hindsight)

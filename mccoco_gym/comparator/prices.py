@@ -149,7 +149,8 @@ class _Step:
             multipliers = np.zeros(len(self.levels))
             for rows, places in self.rows:
                 multipliers[places] += found.duals[rows] * self.is_tight[places]
-            is_explained = (-found.value - multipliers @ grows) * self.units[0] <= _RESIDUAL * _REACH
+            residual = (-found.value - multipliers @ grows) / _REACH
+            is_explained = residual <= max(_RESIDUAL / self.units[0], 1e-10)
             if (is_explained and self.is_complete) or not self._probe(found.point):
                 if is_explained:
                     return np.where(multipliers > 1e-10, multipliers, 0.0)

@@ -61,7 +61,8 @@ class Relaxation:
         """As `add`, for functions with kinks."""
         parts = self._n_columns + np.arange(len(kinks.owners))
         self._n_columns += len(parts)
-        sizes = abs(kinks.rows.slopes).max(axis=1, initial=1e-9).clip(max=1)  # A solver's tolerance is absolute.
+        # A solver's tolerance is absolute, and a row is a small part of a sum.
+        sizes = np.maximum(abs(kinks.rows.slopes).max(axis=1), abs(kinks.rows.values)).clip(1e-9, 1)
         self.add(kinks.rows.scaled(1 / sizes), False, (np.arange(len(parts)), parts, -1.0))
         self.add(kinks.rest, below_level, (kinks.owners, parts, sizes))
 

@@ -65,6 +65,8 @@ def read_budgets(budgets: Any, kinds: tuple[str, ...]) -> Array | None:
         raise ValueError('budgets need benchmark="budget": a pointwise constraint has none')
     if len(set(kinds)) > 1 and _is_single(budgets):
         raise ValueError(f"with mixed benchmarks, budgets must be {len(kinds)} numbers, 0 where there is none")
+    if isinstance(budgets, list | tuple):
+        budgets = [0 if each is None else each for each in budgets]
     totals = checks.each("budgets", budgets, len(kinds), 0)
     for k in np.flatnonzero(totals):
         if kinds[k] == "pointwise":

@@ -97,7 +97,7 @@ class Adversary(gym.Env[Observation, Array]):
         self.score_regret = checks.flag("score_regret", score_regret)
         self.score_dynamic = checks.flag("score_dynamic", score_dynamic)
         if score_dynamic:
-            from mccoco_gym.comparator.sequence.totals import check_windows
+            from mccoco_gym.comparator.sequence.best import check_windows
 
             check_windows(problem)
         if render_mode is not None:

@@ -36,6 +36,7 @@ _ENVS = {
     "MCCOCO-Lure-v0": "lure:Lure",
     "MCCOCO-Gauntlet-v0": "gauntlet:Gauntlet",
     "MCCOCO-Coins-v0": "coins:Coins",
+    "MCCOCO-Phases-v0": "phases:Phases",
     "MCCOCO-Trace-v0": "trace:Trace",
 }
 _registered: list[str] = []

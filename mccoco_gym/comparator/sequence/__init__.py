@@ -4,7 +4,7 @@ Given a price for each limit, the rounds part into small problems of their own, 
 below. Their answers at different prices are then mixed into a sequence that keeps the limits (Dantzig-Wolfe
 decomposition). This happens at two levels, and stops when the mixture's cost meets the bound:
 
-- `totals` prices the limits on the whole episode, in passes;
+- `best` chooses the scales, and `totals` prices the limits on the whole episode, in passes;
 - within a pass, `chunks` prices the windows, for which `mixing` finds the best mixture;
 - `rounds` finds one round's best point at given prices.
 
