@@ -81,35 +81,31 @@ class Total(_Windowed):
         self.factor, self.limits = factor, np.broadcast_to(limits, self.which.shape)
 
     def cuts(self, u: Array) -> Cuts:
-        return self.split(u, np.full(len(self.below), -1.0), lambda owners, rows: (owners, rows)).rest
+        return self.split(u, np.full(len(self.below), -1.0), lambda owners, rows: (owners, rows, owners < 0)).rest
 
     tracked = cuts
 
-    def split(self, u: Array, gaps: Array, choose: Callable[[Integers, Array], tuple[Integers, Array]]) -> Kinks:
+    def split(self, u: Array, gaps: Array, choose: Callable[[Integers, Array], tuple[Integers, Array, Any]]) -> Kinks:
         """The functions, with the windows within `gaps[k]` of a kink at `u` as rows of their own.
 
-        After each piece, `choose(owners, rows)` gives those to keep, or sums of them; it may narrow `gaps`.
+        After each piece, `choose(owners, rows)` gives them back, perhaps merged, with a mask of those that stay apart.
+        It may narrow `gaps`.
         """
         width = len(u) + 2
         totals, owners, rows = np.zeros((len(gaps), width)), np.zeros(0, int), np.zeros((0, width))
-        listed = np.zeros((len(gaps), width))
 
         def collector(rounds: Array) -> Sums:
             room = len(rounds) * int((gaps >= 0).sum())
             return Sums(totals, self.below, gaps, np.empty((room, width)), np.empty(room, int), np.zeros(1, int))
 
-        def add(out: Array, owners: Integers, rows: Array, sign: float) -> None:
-            np.add.at(out, owners, sign * np.where(rows[:, -2] > 0, 1.0, self.below[owners])[:, None] * rows)
-
         for sums in self.scan(collector, self.reader.x(u)):
             if count := sums.n_listed[0]:
-                add(listed, sums.owners[:count], sums.listed[:count], 1.0)
-                owners, rows = choose(np.append(owners, sums.owners[:count]), np.vstack([rows, sums.listed[:count]]))
-        # Of all that was listed, the rows that were not chosen return to the totals.
-        sizes = abs(listed)
-        add(listed, owners, rows, -1.0)
-        totals += np.where(abs(listed) > 1e-12 * sizes, listed, 0.0)
-        totals[:, -1] = totals[:, -1].clip(0)
+                owners, rows, stays = choose(
+                    np.append(owners, sums.owners[:count]), np.vstack([rows, sums.listed[:count]])
+                )
+                factors = np.where(rows[:, -2] > 0, 1.0, self.below[owners]) * ~stays
+                np.add.at(totals, owners[factors != 0], (factors[:, None] * rows)[factors != 0])
+                owners, rows = owners[stays], rows[stays]
         np.add.at(totals, owners, self.below[owners, None] * rows)  # abs(r) = -r + 2 max(r, 0)
         rest = self.reader.cuts(u, self.repeats * totals).scaled(self.factor, self.limits).take(self.which)
         kinks = self.reader.cuts(u, rows).scaled(self.factor * self.repeats * (1 + self.two_sided))
@@ -127,11 +123,11 @@ class Total(_Windowed):
             is_near = totals.values >= min(totals.values.max(), 0) - 0.05 * abs(totals.slopes).sum(axis=1)
             gaps[np.flatnonzero(self.which)[~is_near]] = -1.0
 
-        def nearest(owners: Integers, rows: Array) -> tuple[Integers, Array]:
-            keep = np.argsort(abs(rows[:, -2]), kind="stable")[:count]
-            if len(keep) == count:
-                np.minimum(gaps, np.nextafter(abs(rows[keep[-1], -2]), -1), out=gaps)
-            return owners[keep], rows[keep]
+        def nearest(owners: Integers, rows: Array) -> tuple[Integers, Array, Any]:
+            order = np.argsort(abs(rows[:, -2]), kind="stable")
+            if len(order) >= count:
+                np.minimum(gaps, np.nextafter(abs(rows[order[count - 1], -2]), -1), out=gaps)
+            return owners[order], rows[order], np.arange(len(order)) < count
 
         return self.split(u, gaps, nearest)
 

@@ -9,6 +9,7 @@ The step's bounds are wide, and only absorb the comparator's own small error.
 """
 
 import contextlib
+import itertools
 from typing import Any
 
 import numpy as np
@@ -28,16 +29,18 @@ _PROBE = 1e-6
 """The distance at which slopes are read beside the comparator."""
 _RESIDUAL = 1e-5
 """The most of the cost's scaled slope that the prices may leave unexplained."""
-_MAX_PROBES = 300
+_MAX_PROBES, _MAX_PROBED_ROUNDS = 300, 3 * 10**6
 _MAX_KINK_NUMBERS = 3 * 10**5
 
 
 def prices(reader: Reader, x: Array) -> Array:
     """(K,), in the user's units, at a feasible comparator `x`. They are NaN where they cannot be certified."""
-    problem = reader.problem
-    for tight in _TIGHT:
+    problem, whole = reader.problem, reader.episode.problem.domain
+    # The step may need more of a steep coordinate than a narrowed domain gives it.
+    readers = [reader] if problem.domain is whole else [reader, Reader(reader.passes, problem.replace(domain=whole))]
+    for each, tight in itertools.product(readers, _TIGHT):
         with contextlib.suppress(ComparatorError):
-            step = _Step(reader, reader.u(x), tight)
+            step = _Step(each, each.u(x), tight)
             scaled = step.least_multipliers() * problem.f_scale / problem.g_scale
             if problem.g.ridge and problem.g.ridge.power == 2:  # A budget b frees a step of sqrt(b).
                 is_unfunded = problem.limits["budget"] == 0
@@ -87,25 +90,22 @@ class _Step:
         self.program.add_rows(-np.inf, np.zeros(len(normals)), Sparse.of(normals))
 
     def _kinks(self, total: Total) -> Kinks:
-        """Equal windows are merged, since they share one multiplier."""
+        """A function's windows with the same direction are merged, since they share one multiplier."""
         stretch, most = self.reader.region.stretch, 2 * len(self.u) + _MAX_KINK_NUMBERS // (100 + len(self.u))
-        merged: dict[bytes, list[Any]] = {}
         gaps = np.where(total.kinked, 1e3 * self.tight * np.minimum(total.windows, total.length), -1.0)
 
-        def tight_ones(owners: Integers, rows: Array) -> tuple[Integers, Array]:
-            owners, rows = owners[len(merged) :], rows[len(merged) :]
+        def tight_ones(owners: Integers, rows: Array) -> tuple[Integers, Array, Any]:
             reach = abs(rows[:, :-2]) @ stretch
             is_tight = (abs(rows[:, -2]) <= self.tight * reach) & (reach > ROUNDING)
-            keyed = np.column_stack([owners, rows])[is_tight]
-            for key, count in zip(*np.unique(keyed.view(f"V{8 * keyed.shape[1]}"), return_counts=True), strict=True):
-                if len(merged) < most or key.tobytes() in merged:
-                    merged.setdefault(key.tobytes(), [np.frombuffer(key.tobytes()), 0])[1] += count
-                else:
-                    self.is_complete = False
-            kept = np.array([[keyed[0], *keyed[1:] * count] for keyed, count in merged.values()]).reshape(
-                -1, len(stretch) + 3
-            )
-            return kept[:, 0].astype(int), kept[:, 1:]
+            directions = (rows[is_tight, :-2] * stretch / reach[is_tight, None]).round(11) + 0.0
+            keys = np.column_stack([owners[is_tight], directions])
+            _, firsts, groups = np.unique(keys.view(f"V{8 * keys.shape[1]}")[:, 0], True, True)
+            merged = np.zeros((len(firsts), rows.shape[1]))
+            np.add.at(merged, groups, rows[is_tight])
+            if len(merged) > most:
+                self.is_complete, gaps[:] = False, -1.0
+            owners, rows = np.append(owners[is_tight][firsts], owners[~is_tight]), np.vstack([merged, rows[~is_tight]])
+            return owners, rows, np.arange(len(rows)) < min(len(merged), most)
 
         return total.split(self.u, gaps, tight_ones)
 
@@ -161,7 +161,7 @@ class _Step:
         """Add the slopes just along the step, which show kinks that the model lacks. Returns whether any did."""
         step, self.n_probes = solution[: len(self.u)], self.n_probes + 1
         length = abs(step).max()
-        if self.n_probes > _MAX_PROBES:
+        if self.n_probes > min(_MAX_PROBES, max(_MAX_PROBED_ROUNDS // self.reader.episode.horizon, 20)):
             raise ComparatorError("too many kinks meet at the point")
         if length == 0:
             return False

@@ -57,6 +57,7 @@ class Adversary(gym.Env[Observation, Array]):
         problem: What agents may know.
         param_limits: Bounds on the magnitude of f's and g's parameters, for the observation space.
         score_regret: False skips the comparator: `regret` is NaN, and `info["feasible"]` is None.
+        score_prices: False skips the limits' prices, which take a further pass or two over the episode.
         score_dynamic: Also score `dynamic_regret`, against the best sequence of points with no excess.
         render_mode: "rgb_array" or "ansi".
 
@@ -85,6 +86,7 @@ class Adversary(gym.Env[Observation, Array]):
         /,
         *,
         score_regret: bool = True,
+        score_prices: bool = True,
         score_dynamic: bool = False,
         render_mode: str | None = None,
         **unknown: Any,
@@ -95,6 +97,7 @@ class Adversary(gym.Env[Observation, Array]):
         self.problem = problem
         self.horizon = checks.integer("horizon", problem.horizon)
         self.score_regret = checks.flag("score_regret", score_regret)
+        self.score_prices = checks.flag("score_prices", score_prices)
         self.score_dynamic = checks.flag("score_dynamic", score_dynamic)
         if score_dynamic:
             from mccoco_gym.comparator.sequence.best import check_windows
@@ -315,7 +318,8 @@ class Adversary(gym.Env[Observation, Array]):
         """The scores of one player of the current episode."""
         seed, count = self.episode_seed or 0, self.problem.n_constraints
         with self._turn_lock:
-            prices = self.solution(seed).prices.copy() if len(tally.comparator) else np.full(count, math.nan)
+            is_priced = self.score_prices and len(tally.comparator)
+            prices = self.solution(seed).prices.copy() if is_priced else np.full(count, math.nan)
             about |= {"feasible": self.feasible, "seed": self.episode_seed, "prices": prices}
             return Result.of(tally, self.hindsight(seed), self.sequence_costs(seed), **about)
 

@@ -5,6 +5,7 @@ import tracemalloc
 import gymnasium as gym
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
 
 import mccoco_gym as mc
 from tests.reference import convex, windowed
@@ -78,9 +79,10 @@ def test_a_price_buys_the_expert_who_breaks_that_limit_alone():
 
 def test_a_price_where_every_round_is_tight():
     """All rounds pass through the origin, and there are more of them than the prices' program holds."""
-    slopes = np.random.default_rng(0).normal(size=(9000, 1, 1))
-    result = run(trace(f=np.full((9000, 1), -1.0), g=slopes, domain=mc.Box([-1], [1])))
-    assert result.prices == pytest.approx([9000 / slopes.clip(0).sum()])
+    slopes = np.random.default_rng(0).normal(size=(9000, 1, 2))
+    result = run(trace(f=np.tile([-1.0, 0], (9000, 1)), g=slopes, domain=mc.Box(-1, [1, 1])))
+    least = minimize_scalar(lambda y: (slopes @ [1, y]).clip(0).sum(), (-1, 1), tol=1e-12).fun
+    assert result.prices == pytest.approx([9000 / least], rel=1e-5)
 
 
 def test_a_python_familys_kinks_are_priced_and_solved_round_by_round():
@@ -196,3 +198,24 @@ def test_many_long_curved_constraints(slack):
         least, abs=1e-7
     )
     assert options["f"][0] @ found.point / problem.f_scale == pytest.approx(cost, abs=1e-7 if feasible else 1e-4)
+
+
+@pytest.mark.parametrize("is_possible", [True, False])
+@pytest.mark.parametrize(("unit", "spike", "f_scale"), [(1, 1e9, None), (1e6, 2, 1)])
+def test_the_best_sequence_pays_any_cost_that_a_limit_forces(unit, spike, f_scale, is_possible):
+    """Only the dearer expert of each round is allowed, so no fixed point is."""
+    f, g = np.tile([[1.0, 2], [2, 1]], (5, 1)), np.tile([[[1.0, 0]], [[0, 1.0]]], (5, 1, 1))
+    f[4, 1], g[7] = spike, g[7] + (not is_possible)
+    result = run(trace(f=unit * f, g=g, f_scale=f_scale, score_dynamic=True))
+    assert result.total_loss - result.dynamic_regret == pytest.approx(unit * (18 + spike), rel=1e-8)
+
+
+def test_a_limit_that_forces_a_prohibitive_cost_has_its_price():
+    assert run(trace(f=[[1, 2, 1e9]] * 5, g=[[[2, 1, -1]]] * 5, benchmark="average")).prices == pytest.approx([5e8])
+
+
+def test_an_absolute_error_with_no_features_in_a_round():
+    f = np.array([[0, 0, 3], [1, 0, -0.5], [1, 2, 1], [0, 1, 0.2], [1, 1, 0]])
+    result = run(trace(f=f, g=np.zeros((5, 1, 2)), domain=mc.Ball(2), f_family="AbsoluteError"))
+    best = windowed.solve(mc.Problem(mc.Ball(2), 5, 1, f=mc.AbsoluteError()), f, np.zeros((5, 1, 2)))
+    assert result.total_loss - result.regret == pytest.approx(5 * best.cost)

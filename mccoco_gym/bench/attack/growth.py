@@ -95,7 +95,7 @@ def measure(
     """None where the agent does not fit the instance, or an episode is not fair. One seed serves if none matters."""
     parts = []
     for horizon in horizons:
-        env, row = instance.env(horizon), []
+        env, row = instance.env(horizon, score_prices=False), []
         try:
             agent = contender(env)
         except checks.UnfitError:

@@ -230,7 +230,7 @@ class Chunks:
             is_open = gaps > tolerance + 1e-13 * abs(bounds) / lengths
             if not is_open.any():
                 break
-            aims = np.maximum(np.minimum(gaps / 100, aims / 2), tolerance / 10)
+            aims = np.minimum(gaps / 100, aims / 2).clip(1e-13)
             _improve(
                 found, mixer, outcomes, np.flatnonzero(is_open), self.ks, charges, self.descent.terms.is_strict, aims
             )
