@@ -41,7 +41,6 @@ class ReactiveAdversary(Adversary):
 
     def __init__(self, problem: Problem, /, *limits: Any, **options: Any) -> None:
         super().__init__(problem, *limits, **options)
-        self._is_logged = self.score_regret or self.score_dynamic or bool(problem.unscaled)
         size = self.horizon * (problem.f_shape[0] + math.prod(problem.g_shape))
         if self._is_logged and size > MAX_LOGGED_NUMBERS:
             raise ValueError(
@@ -51,6 +50,10 @@ class ReactiveAdversary(Adversary):
         self._verifies_draws = self._confirms_steps = False
         self._log: Log | None = None
         self._played: Solution | None = None
+
+    @property
+    def _is_logged(self) -> bool:
+        return self.score_regret or self.score_dynamic or bool(self.problem.unscaled)
 
     def start(self, rng: np.random.Generator) -> None:
         """Set up all the state of a new episode."""

@@ -97,7 +97,7 @@ def _play(
     progress: Callable[[int], object] | None,
 ) -> list[Result | Exception]:
     """Agents share the blocks of an oblivious env that has no wrapper or override. Otherwise each plays alone."""
-    is_shared = env is base and _inherits(env, Adversary, "step", "reset")
+    is_shared = env is base and inherits(env, Adversary, "step", "reset")
     outcomes: list[Result | Exception] = []
     for group in [agents] if is_shared and agents else [[agent] for agent in agents]:
         env.reset(seed=seed)
@@ -135,7 +135,7 @@ def seed_matters(env: gym.Env[Any, Any], agent: Agent) -> bool:
     return not isinstance(env, Adversary) or bool(env.seed_dependent or agent.seed_dependent)
 
 
-def _inherits(instance: object, owner: type, *methods: str) -> bool:
+def inherits(instance: object, owner: type, *methods: str) -> bool:
     """Whether `instance` uses the methods as `owner` defines them."""
     return all(getattr(getattr(instance, name, None), "__func__", None) is getattr(owner, name) for name in methods)
 
@@ -157,7 +157,7 @@ class _Player:
         self.actions = np.empty((env.horizon, env.problem.dim)) if record_actions else None
         self.error: Exception | None = None
         self.labels: Seen = {}
-        self.compiled = _inherits(agent, CompiledAgent, "act", "observe")
+        self.compiled = inherits(agent, CompiledAgent, "act", "observe")
 
     def attempt(self, work: Callable[..., None], *args: Any) -> bool:
         """Do the work unless the agent has failed. Returns whether it is still playing."""
@@ -195,7 +195,7 @@ class _Player:
             isinstance(part, PythonFamily | PythonDomain) for part in (problem.f, problem.g, problem.domain)
         )
         is_compiled = self.compiled and not in_python and not numba.config.DISABLE_JIT
-        return is_compiled and _inherits(env, CompiledReactiveAdversary, "step", "reset", "respond", "reveal")
+        return is_compiled and inherits(env, CompiledReactiveAdversary, "step", "reset", "respond", "reveal")
 
     def duel(self, env: CompiledReactiveAdversary, progress: Callable[[int], object] | None) -> None:
         problem, size = env.problem, min(block_size(env.problem), env.horizon)
