@@ -33,9 +33,11 @@ def train_command(
     refuse_existing(out, overwrite)
     options, train = arguments.settings(settings), rl.train
     from mccoco_gym.rl.training import Interrupted, training_env
+    from mccoco_gym.rl.wrappers import adversary_of
 
     terminal.announce_compiling()
     made = training_env(env, options)
+    seed_matters = adversary_of(made).seed_dependent
     try:
         with terminal.progress_bar(f"{algo} on {env}", 1) as update:
 
@@ -48,15 +50,15 @@ def train_command(
     except Interrupted as stop:
         print("Interrupted" + ("." if stop.best else " before the first evaluation: nothing written."), file=sys.stderr)
         if stop.best:
-            print(_summary(stop.best, env, options, out))
+            print(_summary(stop.best, env, options, out, seed_matters))
         raise typer.Exit(130) from None
-    print(_summary(best, env, options, out))
+    print(_summary(best, env, options, out, seed_matters))
 
 
-def _summary(best: "TrainedPolicy", env: str, options: dict[str, Any], out: Path) -> str:
-
+def _summary(best: "TrainedPolicy", env: str, options: dict[str, Any], out: Path, seed_matters: bool) -> str:
     about, recorded = best.training, len(best.fingerprints) > 0 or best.source is not None
     where = "its own training data" if recorded else f"the {about['selection_episodes']} episodes that selected it"
+    where = where if recorded or seed_matters else "the one episode that selected it"
     lines = [f"Wrote {out}: the best policy, from step {about['steps']:,}."]
     for group, kind in (("eval", ""), ("eval_infeasible", ", where no point is feasible")):
         if f"{group}/regret" in about:
@@ -70,6 +72,8 @@ def _summary(best: "TrainedPolicy", env: str, options: dict[str, Any], out: Path
         options["period"] = [stop, 1] if stop < 1 else [0, start]
     elif recorded:
         return "\n".join([*lines, "Score it on other data: on these rounds the agent needs in_sample=true."])
+    elif not seed_matters:
+        return "\n".join([*lines, "The seed changes nothing here, so for an unseen score change an option or the env."])
     words = ["mccoco", "run", env, "--agent", f"policy:path={out}", "--agent", "uniform"]
     for key, value in options.items():
         words += ["--set", f"{key}={json.dumps(value, separators=(',', ':'))}"]

@@ -10,12 +10,16 @@ from gymnasium.vector.utils import batch_space
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
+from mccoco_gym.game.episode import block_size
 from mccoco_gym.game.functions import Game
 from mccoco_gym.jit import Kernel, member, stack
 from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
 from mccoco_gym.locks import Turns
 from mccoco_gym.play.adversary import Adversary, NotRunningError
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
+from mccoco_gym.play.runner import inherits
 from mccoco_gym.rl import actions, features
+from mccoco_gym.rl.replies import Replies
 from mccoco_gym.rl.rewards import Reward
 from mccoco_gym.rl.wrappers import Env, adversary_of, env_of
 from mccoco_gym.scoring.tally import Tally
@@ -34,19 +38,33 @@ class _View(NamedTuple):
 
 
 @Kernel
-def _step(game: Game, tallies: Tally, f: Array, g: Array, points: Array) -> None:
+def _admit(game: Game, points: Array, chosen: Array) -> None:
+    for i in range(len(chosen)):
+        game.domain.admit(points[i], chosen[i])
+
+
+@Kernel
+def _admit_views(game: Game, views: _View, points: Array, chosen: Array) -> None:
+    for i in range(len(chosen)):
+        view = member(views, i)
+        view.decoder.decode(game.domain, view.point, chosen[i])
+        game.domain.admit(points[i], view.point)
+
+
+@Kernel
+def _step(game: Game, tallies: Tally, f: Array, g: Array, optima: Array, points: Array) -> None:
     for i in range(len(points)):
-        member(tallies, i).score(game.formulas(), f[i : i + 1], g[i], points[i], points[i, :0])
+        member(tallies, i).score(game.formulas(), f[i : i + 1], g[i], points[i], optima[i])
 
 
 @Kernel
 def _step_views(
-    game: Game, tallies: Tally, views: _View, f: Array, g: Array, chosen: Array, out: Any, rewards: Array
+    game: Game, tallies: Tally, views: _View, f: Array, g: Array, optima: Array, chosen: Array, out: Any, rewards: Array
 ) -> None:
     for i in range(len(chosen)):
         tally, view = member(tallies, i), member(views, i)
         view.decoder.decode(game.domain, view.point, chosen[i])
-        tally.score(game.formulas(), f[i : i + 1], g[i], view.point, view.point[:0])
+        tally.score(game.formulas(), f[i : i + 1], g[i], view.point, optima[i])
         view.statistics.update(game, tally, f[i : i + 1], g[i], out[i])
         rewards[i] = view.reward.of_round(tally, tally.totals[0]["loss"], view.statistics.scales)
 
@@ -54,7 +72,8 @@ def _step_views(
 class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
     """A Gymnasium `VectorEnv` that equals a `SyncVectorEnv` of separate envs, step for step.
 
-    All copies share the horizon, so they end together and restart on the next step.
+    All copies share the horizon, so they end together and restart on the next step. Each copy of a reactive env
+    has an adversary of its own, made by `deepcopy`.
 
     Args:
         env: An id, made with `score_regret=False` and `options`, or an env without wrappers.
@@ -84,13 +103,14 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
     ) -> None:
         made = env_of(env, options)
         self.adversary = base = adversary_of(made)
-        if made is not base or type(base).step is not Adversary.step or type(base).reset is not Adversary.reset:
+        owner = ReactiveAdversary if isinstance(base, ReactiveAdversary) else Adversary
+        if made is not base or not inherits(base, owner, "step", "reset"):
             raise ValueError(f"a batch would bypass the wrappers or the own step or reset of {made}; use gym.make_vec")
         self.problem = problem = base.problem
         self.view = checks.flag("view", view)
         if not view and (reward, weight) != (None, None):
             raise ValueError("reward and weight belong to the RL view: leave them out, or pass view=True")
-        self._block_size = min(base.episode(0).block_size, base.horizon)
+        self._block_size = min(block_size(problem), base.horizon)
         numbers = (self._block_size + 2) * (problem.f_shape[0] + problem.n_constraints * problem.g_shape[1])
         numbers += 32 * (problem.dim + problem.n_constraints)
         self.num_envs = checks.integer("num_envs", num_envs, 1, max(checks.MAX_NUMBERS // numbers, 1))
@@ -110,6 +130,7 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self._generators: list[np.random.Generator | None] = [None] * self.num_envs
         self._f = np.empty((self._block_size, self.num_envs, *problem.f_shape))
         self._g = np.empty((self._block_size, self.num_envs, *problem.g_shape))
+        self._replies = Replies(base, self.num_envs) if isinstance(base, ReactiveAdversary) else None
 
     def reset(
         self, *, seed: int | Iterable[int | None] | None = None, options: dict[str, Any] | None = None
@@ -130,12 +151,18 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
             raise ValueError(f"seed must be one number or {count} (one per copy), not {len(given)}")
         self.episode_seeds, seeds = [], [self._next_seed(i, each) for i, each in enumerate(given)]
 
-        unsolved = np.zeros(self.problem.dim) if base.score_regret else None
+        is_solved = base.score_regret and not self._replies
+        unsolved = np.zeros(self.problem.dim) if is_solved else None
         self._tallies = stack(Tally.start(self.problem, unsolved, curves=False), count)
-        self._feasible = np.zeros(count, bool) if base.score_regret else np.full(count, None)
-        for i, each in enumerate(seeds if base.score_regret else ()):
+        self._feasible = np.zeros(count, bool) if is_solved else np.full(count, None)
+        for i, each in enumerate(seeds if is_solved else ()):
             found = base.comparator(each)
             self._tallies.comparator[i], self._feasible[i] = found.point, found.feasible
+        if self._replies:
+            self._replies.start(seeds, self._tallies)
+        has_optima = is_solved and base.score_dynamic and base.sequence_costs(seeds[0]) is None
+        self._optima = np.empty((self._block_size, count, self.problem.dim if has_optima else 0))
+        self._final_scores: dict[str, Array] = {}
         self.episode_seeds, self._t = seeds, 0
         if self.view:
             self._views = stack(self._fresh_view, count)
@@ -171,16 +198,48 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
                 raise NotRunningError("no episode is running: call reset() before step()")
             count, row = self.num_envs, self._t % self._block_size
             chosen = checks.finite("actions", actions, (count, self.problem.dim))
-            if row == 0:
+            if self._replies:
+                self._reply(self._replies, row, chosen)
+            elif row == 0:
                 self._load()
             self._t += 1
-            f, g = self._f[row], self._g[row]
-            if not self.view:
-                self.problem.call(_step, self._tallies, f, g, chosen)
-                return {"f": f.copy(), "g": g.copy()}, -self._tallies.totals["loss"][:, 0]
-            seen, rewards = np.empty((count, self._fresh_view.statistics.rows.size), np.float32), np.empty(count)
-            self.problem.call(_step_views, self._tallies, self._views, f, g, chosen, seen, rewards)
-            return seen, rewards
+            played = self._score(self._f[row], self._g[row], self._optima[row], chosen)
+            if self.ended:
+                self._finish()
+            return played
+
+    def _score(self, f: Array, g: Array, optima: Array, chosen: Array) -> tuple[Any, Array]:
+        if not self.view:
+            self.problem.call(_step, self._tallies, f, g, optima, chosen)
+            return {"f": f.copy(), "g": g.copy()}, -self._tallies.totals["loss"][:, 0]
+        seen, rewards = np.empty((len(f), self._fresh_view.statistics.rows.size), np.float32), np.empty(len(f))
+        self.problem.call(_step_views, self._tallies, self._views, f, g, optima, chosen, seen, rewards)
+        return seen, rewards
+
+    def _reply(self, replies: Replies, row: int, chosen: Array) -> None:
+        """Fill a row of the block with each adversary's reply to the point that its copy is about to play."""
+        points = np.empty(chosen.shape)
+        if self.view:
+            self.problem.call(_admit_views, self._views, points, chosen)
+        else:
+            self.problem.call(_admit, points, chosen)
+        seeds, self.episode_seeds = self.episode_seeds, []  # A failed reply ends the episodes: some copies are ahead.
+        replies.write(self._t, points, self._f[row], self._g[row])
+        if row + 1 == self._block_size or self._t + 1 == self.adversary.horizon:
+            replies.keep(self._t - row, self._f[: row + 1], self._g[: row + 1])
+        self.episode_seeds = seeds
+
+    def _finish(self) -> None:
+        """Work out the scores that only the last step has."""
+        if self._replies:
+            self._feasible = np.array(self._replies.settle())
+        if self.adversary.score_dynamic:
+            totals = self._tallies.totals[:, 0]
+            dynamic_regret = self._final_scores["dynamic_regret"] = totals["dynamic_regret"].copy()
+            for i, seed in enumerate(self.episode_seeds):
+                env = self._replies.envs[i] if self._replies else self.adversary
+                if (costs := env.sequence_costs(seed)) is not None:
+                    dynamic_regret[i] = totals["total_loss"][i] - costs[-1]
 
     def _load(self) -> None:
         # No episode is kept, so memory is one block per copy whatever the horizon.
@@ -188,12 +247,16 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
             if i == 0 or self.adversary.seed_dependent:
                 block = self.adversary.episode(seed).block(self._t)
             self._f[: len(block.f), i], self._g[: len(block.f), i] = block.f, block.g
+            if self._optima.size:
+                optima = self.adversary.scored_optima(block)
+                self._optima[: len(block.f), i] = optima if optima.size else np.nan
 
     def scores(self) -> dict[str, Any]:
         """The envs' `info`, with one row per copy."""
         totals = self._tallies.totals[:, 0]
         info = {name: getattr(self._tallies, name) for name in _VECTORS} | {name: totals[name] for name in _NUMBERS}
-        return {name: values.copy() for name, values in info.items()} | {"feasible": self._feasible.copy()}
+        info |= {"feasible": self._feasible} | self._final_scores
+        return {name: values.copy() for name, values in info.items()}
 
     def _info(self) -> dict[str, Any]:
         info = self.scores()

@@ -16,6 +16,7 @@ from mccoco_gym.checks import Array, Integers
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.draws import split
 from mccoco_gym.play.adversary import Adversary
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 
 HASHES = 2
 _STRETCH = 31
@@ -30,7 +31,7 @@ _DROPPED_BITS = 38
 
 
 def of_env(env: Adversary) -> Integers:
-    """The hashes (rows, `HASHES`) of an env's `data_rows`, else of its rounds. Rounds drawn from a seed have none."""
+    """The hashes (rows, `HASHES`) of an env's `data_rows`, else of its rounds. Drawn or reactive rounds have none."""
     parts, before = [np.zeros((0, HASHES), np.int64)], None
     for rows in [env.data_rows] if hasattr(env, "data_rows") else _fixed_rounds(env):
         joined = np.vstack([rows[[0, 0]] if before is None else before, rows])
@@ -76,7 +77,7 @@ def _too_many_pairs(ours: Integers, theirs: Integers) -> bool:
 
 
 def _fixed_rounds(env: Adversary) -> Iterator[Array]:
-    for block in () if env.seed_dependent else env.episode(0).blocks():
+    for block in () if env.seed_dependent or isinstance(env, ReactiveAdversary) else env.episode(0).blocks():
         yield np.hstack([block.f, block.g.reshape(len(block.f), -1)])
 
 

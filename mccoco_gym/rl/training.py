@@ -171,6 +171,7 @@ class _Selection(ScoreCallback):
         super().__init__(env, seeds, max(steps // _EVALUATIONS, 512))
         self.steps, self.latest, self.path, self.overwrite, self.progress = steps, untrained, path, overwrite, progress
         self.best: TrainedPolicy | None = None
+        self._scales: list[dict[str, Any]] = []
 
     def save(self) -> None:
         if self.path and self.best:
@@ -185,7 +186,10 @@ class _Selection(ScoreCallback):
 
     def evaluate(self) -> list[Result]:
         results = super().evaluate()
-        score = float(np.mean([sum(score_parts(run)) for run in results]))
+        # Scales read off a reactive episode depend on the play, so the first policy's serve for all.
+        self._scales = self._scales or [{"f_scale": run.f_scale, "g_scale": run.g_scale} for run in results]
+        scaled = [dataclasses.replace(run, **scales) for run, scales in zip(results, self._scales, strict=True)]
+        score = float(np.mean([sum(score_parts(run)) for run in scaled]))
         if self.best is None or score < self.best.training["score"]:
             found = self.history[-1] | {"score": score, "selection_episodes": len(results)}
             kept = {key: value for key, value in found.items() if "/ccv/" not in key}
