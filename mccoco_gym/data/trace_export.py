@@ -17,15 +17,29 @@ from mccoco_gym.data.trace_file import CONSTANT, COST, FUNCTION, ROUND, SETTINGS
 from mccoco_gym.files import atomic, refuse_existing
 from mccoco_gym.game.episode import Episode
 from mccoco_gym.play.adversary import Adversary
+from mccoco_gym.play.agent import Agent, make_agent
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
+from mccoco_gym.play.runner import run
 
 _FORMATS = (".csv", ".csv.gz", ".parquet", ".npz")
 _PIECE_NUMBERS = 2**20
 
 
-def export_trace(env: gym.Env[Any, Any], path: str | Path, seed: int = 0, *, overwrite: bool = False) -> None:
+def export_trace(
+    env: gym.Env[Any, Any],
+    path: str | Path,
+    seed: int | None = None,
+    *,
+    agent: Agent | str | None = None,
+    overwrite: bool = False,
+) -> None:
     """Write episode `seed` to a .csv, .csv.gz, .parquet or .npz file, which `MCCOCO-Trace-v0` takes as `data`.
 
     Read back, it is the same `Problem` with the same rounds, bit for bit. The file appears whole or not at all.
+
+    Args:
+        seed: By default 0, or for a reactive env without `agent`, the episode that was just played.
+        agent: An agent or its id, which plays the episode first. A reactive env's rounds are the replies to it.
     """
     path = Path(path).expanduser()
     ending = next((each for each in _FORMATS if path.name.lower().endswith(each)), path.suffix)
@@ -35,20 +49,34 @@ def export_trace(env: gym.Env[Any, Any], path: str | Path, seed: int = 0, *, ove
     if not path.parent.is_dir():
         raise ValueError(f"the folder of {path} does not exist")
     refuse_existing(path, overwrite)
-    problem, episode = env.problem, env.episode(checks.integer("seed", seed, 0))
+    problem, seed = env.problem, None if seed is None else checks.integer("seed", seed, 0)
     settings = trace_settings.of(problem)
-    rows = episode.horizon * (1 + problem.n_constraints)
+    rows = env.horizon * (1 + problem.n_constraints)
     if ending == ".npz":
         checks.integer("the numbers in a trace", rows * (problem.dim + 1), 1, checks.MAX_NUMBERS)
     else:
         checks.integer("the columns in a table (.npz holds more)", problem.dim + 4, 1, MAX_COLUMNS)
         checks.integer("the cells in a table (.npz holds more)", (rows + 1) * (problem.dim + 4), 1, MAX_CELLS)
+    if agent is not None:
+        run(env, make_agent(agent, env) if isinstance(agent, str) else agent, seed or 0)
+    episode = _played(env, seed) if isinstance(env, ReactiveAdversary) else env.episode(seed or 0)
     text = trace_settings.written(settings, ((block.f, block.g) for block in episode.blocks()))
     with atomic(path, overwrite) as file:
         if ending == ".npz":
             _write_arrays(file, episode, text)
         else:
             _write_table(file, episode, text, ending)
+
+
+def _played(env: ReactiveAdversary, seed: int | None) -> Episode:
+    """The episode that has just ended. A part of one would be another problem, of which the facts may be false."""
+    last = env.episode_seed
+    if last is None or seed not in (None, last) or env.tally.total("rounds") < env.horizon:
+        raise ValueError(
+            f"{type(env).__name__} reacts to the play, so it has no episode{'' if seed is None else f' {seed}'} to "
+            "export until an agent has played it to the end: give agent= (--agent), or export right after mc.run"
+        )
+    return env.episode(last)
 
 
 def _write_arrays(file: IO[bytes], episode: Episode, settings: str) -> None:
