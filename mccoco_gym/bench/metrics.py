@@ -1,5 +1,6 @@
 """A user's own scores: functions that turn a run into a number."""
 
+import copy
 import dataclasses
 import math
 import pkgutil
@@ -19,6 +20,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.game.problem import problem_of
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.play.runner import run_many
 from mccoco_gym.scoring.result import Result
 
@@ -37,7 +39,7 @@ class Run(Result):
     """What a metric is given: a read-only `Result` with its `actions`, and the episode.
 
     Attributes:
-        env: The adversary, without wrappers.
+        env: The adversary, without wrappers. A reactive one is a shallow copy, which keeps this run's rounds.
         f, g: The parameters of the rounds played, (T, p) and (T, K, p). They are drawn when first read.
     """
 
@@ -112,6 +114,8 @@ def run_measured(
     """`run_many`, with each agent's own metrics. The actions are recorded for them, and then let go."""
     problem, recording = problem_of(env), any(metrics)
     together = max(1, _HELD_NUMBERS // ((problem.horizon or 1) * problem.dim) if recording else len(agents))
+    if isinstance(env.unwrapped, ReactiveAdversary):
+        together = 1  # It holds only the rounds of its last player.
     for start in range(0, len(agents), together):
         outcomes = run_many(env, agents[start : start + together], seed, record_actions=recording, progress=progress)
         for outcome, chosen in zip(outcomes, metrics[start : start + together], strict=True):
@@ -122,6 +126,7 @@ def run_measured(
 
 
 def _measure(result: Result, env: Any, metrics: Mapping[str, Metric]) -> Measures:
+    env = copy.copy(env) if isinstance(env, ReactiveAdversary) else env
     run = Run(**{each.name: _read_only(getattr(result, each.name)) for each in dataclasses.fields(result)}, env=env)
     measures = Measures(dict.fromkeys(metrics, math.nan), {})
     for name, metric in metrics.items():

@@ -10,6 +10,7 @@ import mccoco_gym as mc
 from mccoco_gym.bench import suite
 from mccoco_gym.bench.leaderboard.trials import PUBLISHED, TRIALS, trials
 from mccoco_gym.cli import app
+from tests import reacting
 
 
 class Broken(mc.Agent):
@@ -23,9 +24,13 @@ def test_a_change_of_the_suite_needs_a_new_version():
     assert (suite.VERSION, hashlib.sha256(text.encode()).hexdigest()[:12]) == (1, "a9ee8e69a5db")
 
 
-def test_the_suite_has_every_adversary_at_two_sizes_or_more():
+def test_the_suite_has_every_adversary_of_its_version_at_two_sizes_or_more():
     ranked = [case.id for case in suite.cases() if case.ranked]
-    built_in = {id for id in mc.list_envs() if id.startswith("MCCOCO-")} - {"MCCOCO-Trace-v0"}
+    built_in = {id for id in mc.list_envs() if id.startswith("MCCOCO-")} - {
+        "MCCOCO-Trace-v0",
+        "MCCOCO-Coins-v0",
+        *reacting.BUILT_IN,
+    }
     assert set(ranked) == built_in
     assert min(map(ranked.count, built_in)) >= 2
 

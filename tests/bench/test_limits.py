@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import mccoco_gym as mc
 from mccoco_gym.bench import suite
-from mccoco_gym.bench.display.limits import limit_table
+from mccoco_gym.bench.display.limits import limit_tables
 from mccoco_gym.bench.display.numbers import spread_text
 from mccoco_gym.bench.store import parquet
 from mccoco_gym.cli import app
@@ -106,7 +106,7 @@ def test_of_many_limits_the_dearest_for_their_scale_are_shown():
     prices, scales, excess = np.zeros((1, 1000)), np.ones((1, 1000)), np.arange(1000.0)
     prices[0, [5, 6, 7]], scales[0, 6] = (3, 0.5, math.inf), 100
     facts = {"constraint_names": range(1000), "kinds": ["budget"] * 1000, "windows": [1] * 1000, "budgets": excess}
-    table = limit_table("", facts, prices, scales, excess, spread_text)
+    [table] = limit_tables("", facts, prices, scales, excess, spread_text)
     assert [int(row["limit"]) for row in table.rows] == [7, 6, 5, 999, 998, 997, 996, 995]
     assert "8 of 1,000 limits" in table.caption and "Prices above 0: 3." in table.caption
 

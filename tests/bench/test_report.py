@@ -262,7 +262,7 @@ def test_long_names_stay_distinct_in_figures(folder):
     results = mc.load_results(folder).query("env_label == 'own' and status == 'ok'").assign(ignores_benchmark=False)
     results["agent_label"] = [names[i] for i in results["agent_label"].factorize()[0]]
     group = samples(results.assign(constraint_names=[names] * len(results), action_names=[names[:2]] * len(results)))
-    heat, bars = report_figures.heat_map(group).axes[0], report_figures.comparator_figure(group[0]).axes[0]
+    heat, bars = report_figures.heat_map(group).axes[0], report_figures.comparator_figure(group).axes[0]
     for labels in (heat.get_xticklabels(), heat.get_yticklabels(), bars.get_yticklabels()):
         assert {label.get_text().partition("number ")[2][:1] for label in labels} == set("012"[: len(labels)])
     twice = [f"{'a' * 40}{i}{'b' * 40}{j}{'c' * 40}" for i in "01" for j in "01"]

@@ -126,3 +126,16 @@ def test_the_headline_has_a_row_for_the_rivals():
     rows = {each["agent"]: each for each in leaderboard_tables.headline(standings(measured())).rows}
     assert rows["the rival of each case"]["pointwise (3 cases)"] == "5.85 (0.00, 4.85)"
     assert rows["recoo"]["pointwise (3 cases)"] == "10.0 (0.00, 9.00), on 2"
+
+
+def test_entries_on_a_reactive_case_are_ranked_on_the_same_seeds():
+    rows = [row("experts/base", agent, seed=seed, reactive=True) for agent in ("mc1", "mine") for seed in (0, 1)]
+    rows[-1]["feasible"] = False
+    seeds = [[cell.seeds for cell in contest.cells.values()] for contest in standings(rows).contests()]
+    assert seeds == [[(0,), (0,)], [(1,), (1,)]]
+
+
+def test_scales_that_depend_on_the_entry_are_not_ranked():
+    rows = [row("experts/base", agent, reactive=True, f_scale=scale) for agent, scale in (("mc1", 1.0), ("mine", 2.0))]
+    with pytest.raises(ValueError, match="declare ranges or scales"):
+        standings(rows)

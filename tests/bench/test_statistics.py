@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mccoco_gym as mc
-from mccoco_gym.bench.report.samples import frontier, samples
+from mccoco_gym.bench.report.samples import frontier, samples, scaled_means
 from mccoco_gym.bench.report.tables import most_exceeded
 from mccoco_gym.bench.statistics import bootstrap_interval, loglog_slope, margin, paired_difference
 
@@ -191,6 +191,6 @@ def test_each_run_is_measured_by_its_own_scales():
     scales = [(1e9, [2, 1]), (1, [0.1, 1])]
     rows = [run(seed=i, f_scale=f, g_scale=np.array(g), **shared) for i, (f, g) in enumerate(scales)]
     [sample] = samples(pd.DataFrame(rows))
-    assert sample.scaled("excess").tolist() == [5.25, 1]
+    assert scaled_means([sample], "excess").tolist() == [[5.25, 1]]
     assert most_exceeded([sample], 1)[2] == ["first"]
     assert sample.values("regret")[1] == 1e-3

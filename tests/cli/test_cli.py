@@ -128,3 +128,16 @@ def test_compiling_is_announced_once(capsys):
 def test_the_command_line_starts_without_the_slow_libraries():
     code = "import sys, mccoco_gym.cli; print(*{'numba', 'pandas', 'matplotlib', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_a_reactive_episode_is_exported_for_an_agent(mccoco):
+    line = "export MCCOCO-Hunt-v0 --set horizon=60 --out hunt.csv"
+    status, _, error = mccoco(line)
+    assert (status, "--agent" in error) == (2, True)
+    assert mccoco(line + " --agent mc1:beta=1")[0] == 0
+    hunt, trace = (
+        json.loads(mccoco(f"run {env} --agent mc1:beta=1 --seeds 1 --json")[1])["runs"][0]
+        for env in ("MCCOCO-Hunt-v0 --set horizon=60", "MCCOCO-Trace-v0 --set data=hunt.csv")
+    )
+    assert (hunt["ccv"], hunt["regret"]) == (trace["ccv"], pytest.approx(trace["regret"]))
+    assert (hunt["floors"]["total_ccv"], trace["floors"]) == (pytest.approx(sum(1 / np.arange(2, 51))), {})

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ import gymnasium as gym
 from mccoco_gym import checks
 from mccoco_gym.bench import metrics as user_metrics
 from mccoco_gym.bench.compare.table import table
+from mccoco_gym.bench.display.floors import floors_of
 from mccoco_gym.bench.display.numbers import json_value
 from mccoco_gym.bench.metrics import Measures, Metric
 from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.play.agent import Agent, make_agent
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.play.runner import seed_matters
 from mccoco_gym.scoring.result import Result
 
@@ -24,13 +26,21 @@ worst_violation violated_share prices comparator seconds"""
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `compare` returns. `results` has one list of runs per agent's label, and `measures` each run's metrics."""
+    """What `compare` returns. `results` has one list of runs per agent's label, and `measures` each run's metrics.
+
+    Attributes:
+        floors, floors_are_means: The env's `proved_floors()`, and whether they bound only the mean over seeds.
+        reactive: Whether each agent met rounds of its own.
+    """
 
     title: str
     problem: Problem
     agents: dict[str, Agent]
     results: dict[str, list[Result]]
     measures: dict[Result, Measures]
+    floors: dict[str, float] = field(default_factory=dict)
+    floors_are_means: bool = False
+    reactive: bool = False
 
     def groups(self) -> dict[bool | None, dict[str, list[Result]]]:
         """The results split by `feasible`, since such episodes are never averaged together."""
@@ -51,6 +61,8 @@ class Comparison:
                 scores = {name: getattr(run, name) for name in _FIELDS.split()}
                 bounds = {} if run.feasible is False else agent.bounds()
                 scores |= {"metrics": self.measures[run].values, "bounds": bounds}
+                floors = self.floors if run.rounds == self.problem.horizon else {}
+                scores |= {"floors": floors, "floors_are_means": self.floors_are_means, "reactive": self.reactive}
                 records.append(json_value(about | scores | {"ignores_benchmark": agent.ignores_benchmark}))
         return records
 
@@ -64,8 +76,9 @@ class Comparison:
         return list(errors.values())
 
     def table(self) -> str:
-        """Regret beside violation, with spread and bounds; the worst round and any metrics; and each limit's price."""
-        return table(self.title, self.problem, self.agents, self.groups(), self.measures)
+        """Regret beside violation, with spread, bounds and floors; the worst round and any metrics; and the prices."""
+        facts = self.floors, self.floors_are_means, self.reactive
+        return table(self.title, self.problem, self.agents, self.groups(), self.measures, *facts)
 
     def plot(self, path: str | Path) -> None:
         """Draw regret and violation over time, to a .png, .pdf or .svg file."""
@@ -87,6 +100,8 @@ def compare(
 ) -> Comparison:
     """Play agents on the same episodes. Print the answer for its table.
 
+    A reactive env gives them the same seeds, and each its own rounds.
+
     Where both the env and an agent declare `seed_dependent = False`, that agent has one run, so that a
     fixed trace never poses as many samples.
 
@@ -102,7 +117,9 @@ def compare(
     >>> {label: len(runs) for label, runs in comparison.results.items()}
     {'uniform': 1, 'random': 3}
     """
-    problem, base = problem_of(env), env.unwrapped
+    problem = problem_of(env)
+    base: Any = env.unwrapped
+    floors = floors_of(base)
     players = _labelled(agents, problem)
     functions = {name: user_metrics.load(metric) for name, metric in user_metrics.read(metrics).items()}
     episodes = list(seeds if isinstance(seeds, Iterable) else range(checks.integer("seeds", seeds)))
@@ -122,7 +139,8 @@ def compare(
             results[label].append(outcome)
             measures[outcome] = measured
         playing = {label: agent for label, agent in playing.items() if seed_matters(env, agent)}
-    comparison = Comparison(base.spec.id if base.spec else type(base).__name__, problem, players, results, measures)
+    title, reactive = base.spec.id if base.spec else type(base).__name__, isinstance(base, ReactiveAdversary)
+    comparison = Comparison(title, problem, players, results, measures, floors, bool(base.floors_are_means), reactive)
     for error in comparison.metric_errors():
         warnings.warn(error, stacklevel=2)
     return comparison

@@ -18,7 +18,7 @@ def figure(title: str, benchmark: str, groups: Mapping[bool | None, Mapping[str,
     for row, (kind, results) in zip(zip(grid[::2], grid[1::2], strict=True), groups.items(), strict=True):
         looks = styles({label: label for label in results})
         for axes, (score, name) in zip(row, names.items(), strict=True):
-            for label, runs in results.items():
+            for label, runs in ((label, runs) for label, runs in results.items() if runs):
                 rounds = min((run.curves.rounds for run in runs), key=np.max)  # A wrapper can end some episodes early.
                 curves = np.array([np.interp(rounds, run.curves.rounds, getattr(run.curves, score)) for run in runs])
                 [handles[label]] = axes.plot(rounds, curves.mean(axis=0), markevery=0.3, markersize=5, **looks[label])

@@ -1,11 +1,12 @@
 """A comparison as plain text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from mccoco_gym.bench.display import words
-from mccoco_gym.bench.display.limits import limit_facts, limit_table
+from mccoco_gym.bench.display.floors import HEADINGS, floor_note, floor_row, floored
+from mccoco_gym.bench.display.limits import limit_facts, limit_tables
 from mccoco_gym.bench.display.numbers import number_text, rounds_text, share_text, spread_text
 from mccoco_gym.bench.display.tables import Table
 from mccoco_gym.bench.metrics import Measures
@@ -18,7 +19,9 @@ _CAPTIONS = {True: "", False: words.INFEASIBLE, None: "Regret and feasibility we
 _ROUNDS = "The limit with the largest violation in one round, for its scale, and the one violated most often."
 
 
-def _row(problem: Problem, label: str, agent: Agent, runs: list[Result], uneven: bool) -> dict[str, str]:
+def _row(
+    problem: Problem, label: str, agent: Agent, runs: list[Result], uneven: bool, with_floor: Iterable[str]
+) -> dict[str, str]:
     row = {"agent": label + " *" * agent.ignores_benchmark, "runs": str(len(runs))}
     if uneven:
         row["rounds"] = spread_text([run.rounds for run in runs])
@@ -28,6 +31,8 @@ def _row(problem: Problem, label: str, agent: Agent, runs: list[Result], uneven:
     row["max CCV"] = spread_text([run.max_ccv for run in runs])
     if problem.benchmark_name != "pointwise":
         row["max excess"] = spread_text([run.max_excess for run in runs])
+    for score in with_floor:
+        row[HEADINGS[score]] = spread_text(floored(score, lambda name: np.array([getattr(run, name) for run in runs])))
     if len(runs) > 1:
         row["worst seed"] = number_text(max(run.max_excess for run in runs))
     if problem.declares("constraint_names"):
@@ -55,11 +60,14 @@ def _rounds_row(
     } | {name: spread_text([measures[run].values[name] for run in runs]) for name in measures[runs[0]].values}
 
 
-def _limits(title: str, problem: Problem, results: Mapping[str, list[Result]]) -> Table:
-    episodes = max(results.values(), key=len)  # A price is the same for every agent.
-    prices, scales = np.array([run.prices for run in episodes]), np.array([run.g_scale for run in episodes])
+def _limits(title: str, problem: Problem, results: Mapping[str, list[Result]], reactive: bool) -> list[Table]:
+    priced = list(results) if reactive else [max(results, key=lambda label: len(results[label]))]
+    prices = {label: np.array([run.prices for run in results[label]]) for label in priced}
+    scales = np.array([run.g_scale for label in priced for run in results[label]])
     excess = np.max([np.mean([run.excess / run.g_scale for run in runs], 0) for runs in results.values()], axis=0)
-    return limit_table(title, limit_facts(problem), prices, scales, excess, spread_text)
+    return limit_tables(
+        title, limit_facts(problem), prices if reactive else prices[priced[0]], scales, excess, spread_text
+    )
 
 
 def table(
@@ -68,21 +76,31 @@ def table(
     agents: Mapping[str, Agent],
     groups: Mapping[bool | None, Mapping[str, list[Result]]],
     measures: Mapping[Result, Measures],
+    floors: Mapping[str, float],
+    floors_are_means: bool,
+    reactive: bool,
 ) -> str:
-    """Three tables for each kind of episode, and the notes that they need."""
+    """The tables for each kind of episode, and the notes that they need."""
     every = [run for results in groups.values() for runs in results.values() for run in runs]
     played = {run.rounds for run in every}
+    floors = floors if played == {problem.horizon} else {}
     size = f"{'N' if problem.is_experts else 'd'}={problem.dim:,}, K={problem.n_constraints:,}"
     lines = [f"{title}: {size}, T={rounds_text(played, problem.horizon)}, {problem.benchmark_name} benchmark", ""]
     for kind, group in groups.items():
         results = {label: runs for label, runs in group.items() if runs}
-        rows = [_row(problem, label, agents[label], runs, len(played) > 1) for label, runs in results.items()]
+        rows = [_row(problem, label, agents[label], runs, len(played) > 1, floors) for label, runs in results.items()]
+        rows += [floor_row(floors)] if floors else []
         lines += [Table(title, _CAPTIONS[kind], rows, last=_BOUNDS.values()).text(), ""]
         rows = [_rounds_row(problem, label, runs, measures) for label, runs in results.items()]
         lines += [Table(title, _ROUNDS * (problem.n_constraints > 1), rows).text(), ""]
-        lines += [_limits(title, problem, results).text(), ""]
+        lines += [each.text() + "\n" for each in _limits(title, problem, results, reactive)]
+    if floors:
+        lines.append(floor_note(floors, floors_are_means))
+    if reactive:
+        lines += [words.REACTIVE, *[words.UNEVEN_SEEDS] * (len(groups) > 1)]
     if played - {problem.horizon}:
-        lines.append("Scores cover the rounds played. The comparator, feasibility and bounds are the whole horizon's.")
+        whole = "Bounds" if reactive else "The comparator, feasibility and bounds"
+        lines.append(f"Scores cover the rounds played. {whole} are the whole horizon's.")
     if len(every) > len(agents):
         violation = words.violation(problem.benchmark_name)
         lines.append(f"Mean ± standard deviation over the seeds; the worst seed is by max {violation}.")

@@ -3,6 +3,8 @@
 KINDS = {True: "", False: ", infeasible episodes", None: ", regret not scored"}
 """The end of a title, by the episodes' `feasible`."""
 INFEASIBLE = "INFEASIBLE: no fixed point meets the benchmark, so regret is against the cheapest point of least excess."
+REACTIVE = "The adversary reacts to the play, so each agent has its own rounds, comparator and prices."
+UNEVEN_SEEDS = "A reactive episode can be feasible for one agent and not another, so means may cover different seeds."
 BOUNDED = {"regret": "regret", "ccv": "CCV", "dynamic_regret": "dynamic regret"}
 """The names of the scores that an agent's `bounds()` may hold."""
 ROUNDS = {"worst_violation": "worst round", "violated_share": "rounds violated"}

@@ -159,9 +159,15 @@ class Standings:
 
     @staticmethod
     def of(cases: list[Case], rows: pd.DataFrame, tuned_rows: pd.DataFrame | None = None) -> "Standings":
-        """From the rows of sweeps whose envs are named after the cases."""
+        """From the rows of sweeps whose envs are named after the cases.
+
+        On a reactive case, a seed counts as infeasible for all entries if it is for any, so that they are ranked on
+        the same seeds.
+        """
+        frames = [rows] if tuned_rows is None else [rows, tuned_rows]
+        infeasible = _infeasible_seeds([row for frame in frames for row in frame.itertuples() if row.status == "ok"])
         named, cells, failures = {case.name: case for case in cases}, list[Cell](), []
-        for tuned, frame in enumerate([rows] if tuned_rows is None else [rows, tuned_rows]):
+        for tuned, frame in enumerate(frames):
             for (name, setting), runs in grouped(
                 frame.itertuples(), lambda row: (row.env_label, row.agent_label)
             ).items():
@@ -169,7 +175,7 @@ class Standings:
                 if failed := [run for run in runs if run.status == "failed"]:
                     failures.append(Failure(entry, name, failed[0].message))
                 elif all(run.status == "ok" for run in runs):
-                    cells += _cells(named[name], entry, setting, bool(tuned), runs)
+                    cells += _cells(named[name], entry, setting, bool(tuned), runs, infeasible)
         growth = rows["env_label"].isin([case.name for case in cases if not case.ranked])
         seeds = sorted(set(rows["seed"].tolist()))
         return Standings(cases, seeds, cells, rows.loc[growth, "agent_label"].unique().tolist(), failures)
@@ -213,8 +219,23 @@ class Standings:
         return slopes
 
 
-def _cells(case: Case, entry: str, setting: str, tuned: bool, runs: list[Any]) -> Iterator[Cell]:
-    for feasible, rows in grouped(sorted(runs, key=lambda run: run.seed), lambda run: run.feasible).items():
+def _infeasible_seeds(runs: list[Any]) -> set[tuple[str, int]]:
+    """The cases and seeds on which some run was infeasible. Scores in units that depend on the entry are refused."""
+    episodes = grouped(runs, lambda run: (run.env_label, run.seed))
+    for (case, _), alike in episodes.items():
+        if len({(run.f_scale, *run.g_scale) for run in alike if getattr(run, "reactive", False)}) > 1:
+            raise ValueError(
+                f"the scales of {case} are read off rounds that differ by agent, so its scores cannot be ranked: "
+                "declare ranges or scales in its Problem, or set its hindsight_scales"
+            )
+    return {episode for episode, alike in episodes.items() if not all(run.feasible for run in alike)}
+
+
+def _cells(
+    case: Case, entry: str, setting: str, tuned: bool, runs: list[Any], infeasible: set[tuple[str, int]]
+) -> Iterator[Cell]:
+    by_seed = sorted(runs, key=lambda run: run.seed)
+    for feasible, rows in grouped(by_seed, lambda run: (case.name, run.seed) not in infeasible).items():
         yield Cell(
             case=case,
             group=rows[0].benchmark if feasible else INFEASIBLE,

@@ -15,7 +15,7 @@ from mccoco_gym.bench.display.drawing import Line, add_legend, draw_heat_map, fi
 from mccoco_gym.bench.display.numbers import number_text
 from mccoco_gym.bench.display.palette import fitted_apart
 from mccoco_gym.bench.report import tables
-from mccoco_gym.bench.report.samples import SIZES, Sample, Series, frontier
+from mccoco_gym.bench.report.samples import SIZES, Sample, Series, frontier, scaled_means
 from mccoco_gym.bench.statistics import margin
 
 Looks: TypeAlias = Mapping[str, Mapping[str, Any]]
@@ -83,30 +83,51 @@ def frontier_figure(group: list[Sample], looks: Looks) -> Figure:
     return figure
 
 
+def _grid(group: list[Sample], names: list[str]) -> tuple[Figure, Axes]:
+    """Room for a row for each agent, and a column for each name."""
+    figure, [axes] = _panels(group, 1, max(2.6, 1.3 + 0.32 * len(group)))
+    figure.set_size_inches(10, figure.get_figheight() + 0.07 * max(map(len, names)))
+    return figure, axes
+
+
+def _name_columns(axes: Axes, names: list[str]) -> None:
+    axes.set_xticks(range(len(names)), names, parse_math=False, fontsize=9)
+    if max(map(len, names)) * len(names) > 70:
+        for label in axes.get_xticklabels():
+            label.set(rotation=60, ha="right", rotation_mode="anchor")
+
+
 def heat_map(group: list[Sample]) -> Figure:
     """Mean excess by agent and constraint. Colours compare across constraints, so they are in scaled units."""
     shown, means, names = tables.most_exceeded(group, MOST_CONSTRAINTS)
-    scaled = np.array([sample.scaled("excess")[shown] for sample in group])
+    scaled = scaled_means(group, "excess")[:, shown]
     names = fitted_apart(names, 30, 1)
-    longest = max(map(len, names))
-    figure, [axes] = _panels(group, 1, max(2.6, 1.3 + 0.32 * len(group)))
-    figure.set_size_inches(10, figure.get_figheight() + 0.07 * longest)
+    figure, axes = _grid(group, names)
     top = scaled.max() or 1.0
     wide = top > 50 * np.maximum(scaled.max(axis=1), 1e-9 * top).min()
     norm = SymLogNorm(10 ** np.floor(np.log10(top) - 2), vmin=0, vmax=top) if wide else Normalize(0, top)
     texts = {(i, k): number_text(mean, 3) for (i, k), mean in np.ndenumerate(means) if len(names) <= _MOST_PRINTED}
     mesh = draw_heat_map(axes, scaled, [sample.marked for sample in group], texts, cmap="cividis", norm=norm)
-    axes.set_xticks(range(len(names)), names, parse_math=False, fontsize=9)
-    if longest * len(names) > 70:
-        for label in axes.get_xticklabels():
-            label.set(rotation=60, ha="right", rotation_mode="anchor")
+    _name_columns(axes, names)
     figure.colorbar(mesh, label=f"{tables.violation(group[0])} / g_scale", format="{x:,g}")
     return figure
 
 
-def comparator_figure(sample: Sample) -> Figure:
-    coordinates = tables.largest_coordinates(sample)
-    figure, [axes] = panels(tables.title(sample), 1, 1.4 + 0.3 * len(coordinates))
+def own_comparators_figure(group: list[Sample]) -> Figure:
+    """The comparators of agents that each have their own, as a heat map."""
+    coordinates = tables.largest_coordinates(group)
+    names, points = fitted_apart(coordinates, 30, 1), np.column_stack([*coordinates.values()])
+    figure, axes = _grid(group, names)
+    texts = {(i, j): number_text(value, 3) for (i, j), value in np.ndenumerate(points)}
+    mesh = draw_heat_map(axes, points, tables.comparator_owners(group), texts, cmap="cividis")
+    _name_columns(axes, names)
+    figure.colorbar(mesh, label="coordinate of the comparator")
+    return figure
+
+
+def comparator_figure(group: list[Sample]) -> Figure:
+    coordinates = {name: values[0] for name, values in tables.largest_coordinates(group).items()}
+    figure, [axes] = panels(tables.title(group[0]), 1, 1.4 + 0.3 * len(coordinates))
     axes.barh(range(len(coordinates)), list(coordinates.values()), color="0.45")
     axes.set_yticks(range(len(coordinates)), fitted_apart(coordinates, 40, 1), parse_math=False)
     axes.set(xlabel="coordinate of the comparator", ylim=(len(coordinates) - 0.3, -0.7))

@@ -60,9 +60,9 @@ def summarise_limits(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired_differences(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFrame:
-    """Each agent's scores minus another's on the same episodes, with 95% intervals (`_low`, `_high`).
+    """Each agent's scores minus another's on the same seeds, with 95% intervals (`_low`, `_high`).
 
-    `seeds` counts the episodes that both finished, and `failed` the failed runs of either.
+    `seeds` counts those that both finished with the row's feasibility, and `failed` the failed runs of either.
 
     Args:
         baseline: The label of the agent to subtract. By default, every pair of agents has a row.

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from mccoco_gym.bench.display.floors import HEADINGS
 from mccoco_gym.bench.statistics import Estimate, loglog_slope, mean_interval, paired_difference
 from mccoco_gym.checks import Array
 
@@ -21,7 +22,7 @@ ROUNDING = 1e-12
 """A score of at most this much a round, in scaled units, counts as 0; else noise would have slopes and winners."""
 _BY_CONSTRAINT = ("ccv", "excess", "worst_violation", "violated_share", "prices")
 _SHARES = ("violated_share", "max_violated_share")
-_NEVER_NEGATIVE = ("max_ccv", "total_ccv", "max_excess", "max_violation", *_SHARES, *_BY_CONSTRAINT)
+_NEVER_NEGATIVE = ("max_ccv", "total_ccv", "max_excess", "max_violation", "regret_or_excess", *_SHARES, *_BY_CONSTRAINT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,17 @@ class Sample:
         return bool(self.runs["ignores_benchmark"].any())
 
     @property
+    def reactive(self) -> bool:
+        """Whether its rounds were replies to its own play, and so not those of another agent."""
+        return "reactive" in self.runs and bool(self.runs["reactive"].any())
+
+    @property
+    def floors(self) -> dict[str, float]:
+        """The proved floors that hold for all its runs."""
+        found = {score: float(self.values(f"{score}_floor").min()) for score in HEADINGS}
+        return {score: floor for score, floor in found.items() if not np.isnan(floor)}
+
+    @property
     def marked(self) -> str:
         """The agent's label, with * if it ignores the benchmark and † if some of its runs failed."""
         return self.agent + " *" * self.ignores_benchmark + " †" * bool(self.failed)
@@ -92,10 +104,6 @@ class Sample:
 
     def mean(self, score: str) -> Estimate:
         return mean_of(score, self.values(score))
-
-    def scaled(self, score: str) -> Array:
-        """(K,) the mean of a score, in units that compare across constraints: each run's over its own `g_scale`."""
-        return np.asarray((self.values(score) / (1 if score in _SHARES else self.values("g_scale"))).mean(axis=0))
 
     def against_bound(self, score: str) -> tuple[float, float] | None:
         """The measure and the bound of "regret", "dynamic_regret" or "ccv", on the run and constraint nearest to it.
@@ -158,6 +166,17 @@ def mean_of(score: str, values: Array) -> Estimate:
     estimate = mean_interval(values)
     low = max(estimate.low, 0.0) if score in _NEVER_NEGATIVE else estimate.low
     return estimate._replace(low=low, high=min(estimate.high, 1.0) if score in _SHARES else estimate.high)
+
+
+def scaled_means(group: list[Sample], score: str) -> Array:
+    """(agents, K) means of a score, in units that compare across constraints: each run's over its `g_scale`.
+
+    Scales read off reactive rounds depend on the agent, so there the largest serve for all.
+    """
+    scales = [np.ones((1, 1)) if score in _SHARES else sample.values("g_scale") for sample in group]
+    if group[0].reactive:
+        scales = [np.vstack(scales).max(axis=0)] * len(group)
+    return np.array([(sample.values(score) / unit).mean(axis=0) for sample, unit in zip(group, scales, strict=True)])
 
 
 def metric_names(runs: pd.DataFrame) -> list[str]:

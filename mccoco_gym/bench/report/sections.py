@@ -91,6 +91,8 @@ def _overview(results: pd.DataFrame, found: list[Sample]) -> Iterator[Part]:
         yield Notice("Some runs failed. They are in no mean, and their agents are marked † wherever they appear.")
     if any(sample.feasible is False for sample in found):
         yield Notice("Some episodes are infeasible. They have sections of their own, and are in no other mean.")
+    if any(sample.feasible is False and sample.reactive for sample in found):
+        yield Notice(words.UNEVEN_SEEDS)
     yield _READING
     rows = []
     for group in by_kind(found).values():
@@ -158,7 +160,7 @@ def _scores(
     if is_current:
         yield tables.rounds_table(group)
         yield tables.difference_table(group, baseline, tables.other_scores(group), "rounds differences")
-        yield tables.limit_table(group)
+        yield from tables.limit_tables(group)
     else:
         yield "An earlier version stored these runs without prices, worst rounds or rounds violated; sweep again."
     caption = f"Mean {tables.violation(first)} by constraint. Colours are scaled; any numbers are in its own units."
@@ -174,8 +176,10 @@ def _scores(
         yield Plot(f"{title} bounds", caption + notes, partial(figures.bounds_figure, shown, looks))
         yield tables.bound_table(bounded)
     named = list(first.fact("action_names")) != [f"x{i}" for i in range(first.fact("dim"))]
-    if named and first.feasible is not None and tables.largest_coordinates(first):
-        yield Plot(f"{title} comparator", tables.comparator_caption(group), partial(figures.comparator_figure, first))
+    shown = _drawn(group)[0] if first.reactive else group
+    if named and first.feasible is not None and tables.largest_coordinates(shown):
+        draw = figures.own_comparators_figure if first.reactive else figures.comparator_figure
+        yield Plot(f"{title} comparator", tables.comparator_caption(shown), partial(draw, shown))
         yield tables.comparator_table(group)
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from mccoco_gym.bench.display import limits, words
+from mccoco_gym.bench.display.floors import HEADINGS, floor_note, floor_row, floored
 from mccoco_gym.bench.display.numbers import interval_text, number_text, share_text
 from mccoco_gym.bench.display.tables import Table, one_line
-from mccoco_gym.bench.report.samples import SIZES, Sample, Series, mean_of, metric_names, pairs
+from mccoco_gym.bench.report.samples import SIZES, Sample, Series, mean_of, metric_names, pairs, scaled_means
 from mccoco_gym.checks import Array, Integers
 
 MOST_PAIRED = 6
@@ -41,6 +42,8 @@ def other_scores(group: list[Sample]) -> dict[str, str]:
 def notes(group: Sequence[Sample]) -> str:
     """What a reader of these samples must be told, to end a caption."""
     said = [words.INFEASIBLE] if group[0].feasible is False else []
+    if any(sample.reactive for sample in group):
+        said.append(words.REACTIVE)
     if any(sample.ignores_benchmark for sample in group):
         said.append(words.ignoring(group[0].fact("benchmark")))
     if any(sample.failed for sample in group):
@@ -59,6 +62,7 @@ def score_table(group: list[Sample], absent: list[Sample]) -> Table:
     first, rows = group[0], []
     unfinished = [name for name in ("failed", "skipped") if any(getattr(each, name) for each in group + absent)]
     names = scores(first, with_ccv=True)
+    floors = first.floors if all(sample.floors == first.floors for sample in group) else {}
     for sample in group + absent:
         count = "0" if sample in absent else f"{len(sample.runs):,}" if sample.varies else "any"
         row = {"agent": sample.marked, "seeds": count}
@@ -67,12 +71,17 @@ def score_table(group: list[Sample], absent: list[Sample]) -> Table:
             row[name] = interval_text(sample.mean(score))
             if score in ("regret", "max_excess") and any(len(each.runs) > 1 for each in group):
                 row[f"worst {name}"] = number_text(sample.values(score).max())
+        for score in floors if sample not in absent else ():
+            row.setdefault(HEADINGS[score], interval_text(mean_of(score, floored(score, sample.values))))
         rows.append(row)
     caption = f"{title(first)}."
     if any(len(sample.runs) > 1 for sample in group):
         caption += " Mean over the seeds (95% interval), and the worst seed."
     if not all(sample.varies for sample in group):
         caption += " Any: the seed does not change the run, so it has no interval."
+    if floors:
+        rows.append(floor_row(floors))
+        caption += " " + floor_note(floors, first.fact("floors_are_means"))
     return Table(f"{title(first)} scores", caption + _units(first) + notes(group + absent), rows)
 
 
@@ -104,20 +113,29 @@ def rounds_table(group: list[Sample]) -> Table:
     return Table(f"{title(first)} rounds", caption + _units(first) + notes(group), rows)
 
 
-def limit_table(group: list[Sample]) -> Table:
-    """Each limit's kind and price. A price is the same for every agent, so it is read off the largest sample."""
+def limit_tables(group: list[Sample]) -> list[Table]:
+    """Each limit's kind and price. Agents that share their episodes share the prices, which the largest sample has."""
     sample = max(group, key=lambda each: len(each.runs))
-    table = limits.limit_table(
-        f"{title(sample)} limits",
+    priced = group if sample.reactive else [sample]
+    *others, prices = limits.limit_tables(
+        title(sample),
         sample.runs.iloc[0].to_dict(),
-        sample.values("prices"),
-        sample.values("g_scale"),
-        np.max([each.scaled("excess") for each in group], axis=0),
+        {each.marked: each.values("prices") for each in group} if sample.reactive else sample.values("prices"),
+        np.vstack([each.values("g_scale") for each in priced]),
+        scaled_means(group, "excess").max(axis=0),
         lambda prices: interval_text(mean_of("prices", prices)),
     )
-    spread = f" Mean over {len(sample.runs):,} seeds (95% interval)." * (len(sample.runs) > 1)
-    infeasible = f" {words.INFEASIBLE}" * (sample.feasible is False)
-    return replace(table, caption=f"{title(sample)}. {one_line(table.caption)}{spread}{infeasible}")
+    seeds = "each agent's" if sample.reactive else f"{len(sample.runs):,}"
+    spread = f" Mean over {seeds} seeds (95% interval)." * (len(sample.runs) > 1)
+    return [
+        replace(table, caption=f"{title(sample)}. {one_line(table.caption)}{end}{_episode_notes(group)}")
+        for table, end in [*((table, "") for table in others), (prices, spread)]
+    ]
+
+
+def _episode_notes(group: list[Sample]) -> str:
+    """`notes`, for what belongs to the episodes: an agent's marks matter only where these are its own."""
+    return notes(group) if group[0].reactive else f" {words.INFEASIBLE}" * (group[0].feasible is False)
 
 
 def difference_table(group: list[Sample], baseline: str | None, names: dict[str, str], name: str) -> Table:
@@ -135,8 +153,9 @@ def difference_table(group: list[Sample], baseline: str | None, names: dict[str,
             if abs(sign) == 1
         ]
         rows.append(row | {"the agent has": ", ".join(clear) or "no clear difference"})
+    shared = "seeds" if first.reactive else "episodes"
     caption = (
-        f"{title(first)}. Mean difference on the same episodes (95% interval). A difference is clear where its "
+        f"{title(first)}. Mean difference on the same {shared} (95% interval). A difference is clear where its "
         "interval leaves out 0; the intervals are not corrected for the number of pairs."
     )
     return Table(f"{title(first)} {name}", caption + notes(group), rows, ("minus", "the agent has"))
@@ -145,7 +164,7 @@ def difference_table(group: list[Sample], baseline: str | None, names: dict[str,
 def most_exceeded(group: list[Sample], most: int, score: str = "excess") -> tuple[Integers, Array, list[str]]:
     """The constraints with the largest scaled score, the (agents, those) mean score, and their names."""
     means = np.array([sample.values(score).mean(axis=0) for sample in group])
-    scaled = np.fmax.reduce([sample.scaled(score) for sample in group], axis=0)
+    scaled = np.fmax.reduce(scaled_means(group, score), axis=0)
     shown = np.sort(np.argsort(-scaled, kind="stable")[:most])
     names = group[0].fact("constraint_names")
     return shown, means[:, shown], [str(names[k]) for k in shown]
@@ -178,25 +197,35 @@ def constraint_table(group: list[Sample], score: str = "excess") -> Table:
     return Table(f"{title(first)} {words.ROUNDS.get(score, 'constraints')}", caption + notes(group), rows)
 
 
-def largest_coordinates(sample: Sample) -> dict[str, float]:
-    """The largest coordinates of the comparator of the first seed, by name."""
-    point, names = np.asarray(sample.fact("comparator"), float), sample.fact("action_names")
-    order = np.argsort(-abs(point), kind="stable")[:_MOST_COORDINATES]
-    return {str(names[i]): point[i] for i in order if abs(point[i]) > 1e-8 * abs(point).max()}
+def largest_coordinates(group: list[Sample]) -> dict[str, Array]:
+    """The largest coordinates of the first seed's comparator, by name: one value, or if reactive one for each agent."""
+    points = np.array([sample.fact("comparator") for sample in (group if group[0].reactive else group[:1])], float)
+    sizes, names = abs(points).max(axis=0), group[0].fact("action_names")
+    points[abs(points) <= 1e-8 * sizes.max()] = 0
+    return {
+        str(names[i]): points[:, i] for i in np.argsort(-sizes, kind="stable")[:_MOST_COORDINATES] if points[:, i].any()
+    }
 
 
 def comparator_caption(group: list[Sample]) -> str:
     first = group[0]
+    seed = "each agent's first seed" if first.reactive else f"seed {first.runs.index[0]}"
     return (
-        f"{title(first)}. The point that regret is measured against, on seed {first.runs.index[0]}: its largest "
-        f"coordinates (at most {_MOST_COORDINATES}) that are not 0."
-        + f" {words.INFEASIBLE}"
-        * (first.feasible is False)
+        f"{title(first)}. The point that regret is measured against, on {seed}: its largest "
+        f"coordinates (at most {_MOST_COORDINATES}) that are not 0.{_episode_notes(group)}"
     )
 
 
+def comparator_owners(group: list[Sample]) -> list[str]:
+    return [f"{sample.marked}, seed {sample.runs.index[0]}" for sample in group]
+
+
 def comparator_table(group: list[Sample]) -> Table:
-    rows = [{"coordinate": name, "value": number_text(value)} for name, value in largest_coordinates(group[0]).items()]
+    headings = comparator_owners(group) if group[0].reactive else ["value"]
+    rows = [
+        {"coordinate": name} | dict(zip(headings, map(number_text, values), strict=True))
+        for name, values in largest_coordinates(group).items()
+    ]
     return Table(f"{title(group[0])} comparator", comparator_caption(group), rows)
 
 

@@ -21,6 +21,7 @@ from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.agent_registry import agent_class
 from mccoco_gym.play.env_registry import make_env
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 
 
 class DataFile(NamedTuple):
@@ -62,6 +63,11 @@ class Payload(NamedTuple):
     contents: dict[Path, bytes] | None = None
 
 
+def may_remember(env: gym.Env[Any, Any]) -> bool:
+    """Whether one run may leave a trace in the next, as it can in a wrapper or a reactive adversary."""
+    return env is not env.unwrapped or isinstance(env, ReactiveAdversary)
+
+
 class Builder:
     """Builds a payload's envs and agents in one process. Call its methods inside `modules.active()`."""
 
@@ -95,7 +101,7 @@ class Builder:
         return self._mirror + os.path.splitdrive(path)[1] if self._mirror else str(path)
 
     def env(self, key: str) -> gym.Env[Any, Any]:
-        """The latest env is kept, with its comparators, unless it has a wrapper: that may remember a run."""
+        """The latest env is kept, with its comparators, unless it `may_remember` a run."""
         if key in self._env:
             return self._env[key]
         self._env.clear()
@@ -104,7 +110,7 @@ class Builder:
         with self.modules.reads.noting(not built_in):
             env: gym.Env[Any, Any] = make(target, **self._opened(options))
         problem_of(env)
-        if env is env.unwrapped:
+        if not may_remember(env):
             self._env[key] = env
         return env
 

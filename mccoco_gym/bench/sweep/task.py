@@ -14,12 +14,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import mccoco_gym
+from mccoco_gym.bench.display.floors import floors_of
 from mccoco_gym.bench.display.limits import limit_facts
 from mccoco_gym.bench.metrics import Measures, run_measured
 from mccoco_gym.bench.store.reads import Seen
-from mccoco_gym.bench.sweep.recipes import Builder
+from mccoco_gym.bench.sweep.recipes import Builder, may_remember
 from mccoco_gym.checks import UnfitError
 from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.play.runner import seed_matters
 from mccoco_gym.scoring.result import Result
 
@@ -75,7 +77,9 @@ def _episode(builder: Builder, env_key: str, seed: int, keys: list[str]) -> list
         base: Any = env.unwrapped
         facts = {name: getattr(base.problem, name) for name in _FACTS.split()} | limit_facts(base.problem)
         facts |= {"benchmark": base.problem.benchmark_name, "seed_dependent": True}
-        if env is base or len(keys) == 1:
+        facts |= {"reactive": isinstance(base, ReactiveAdversary), "floors_are_means": bool(base.floors_are_means)}
+        if not may_remember(env) or len(keys) == 1:
+            floors = {f"{score}_floor": floor for score, floor in floors_of(base).items()}
             rows: dict[str, Row] = {}
             agents = {}
             for key in keys:
@@ -90,11 +94,12 @@ def _episode(builder: Builder, env_key: str, seed: int, keys: list[str]) -> list
             outcomes = run_measured(env, [*agents.values()], seed, [*map(builder.metrics, agents)])
             for (key, agent), (outcome, measures) in zip(agents.items(), outcomes, strict=True):
                 rows[key] = _row(agent, outcome, measures) | {"seed_dependent": seed_matters(env, agent)}
+                rows[key] |= floors if rows[key].get("rounds") == base.horizon else {}
             return [facts | rows[key] for key in keys]
     except (Exception, SystemExit) as error:
         if len(keys) == 1:
             return [facts | _failure(error)]
-    # One at a time: each needs a wrapper of its own, or one of them spoilt the episode for the rest.
+    # One at a time: each needs an env of its own, or one of them spoilt the episode for the rest.
     return [row for key in keys for row in _episode(builder, env_key, seed, [key])]
 
 
