@@ -12,6 +12,7 @@ from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.game.episode import block_size
 from mccoco_gym.game.functions import Game
+from mccoco_gym.game.rounds import Block
 from mccoco_gym.jit import Kernel, member, stack
 from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
 from mccoco_gym.locks import Turns
@@ -160,7 +161,7 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
             self._tallies.comparator[i], self._feasible[i] = found.point, found.feasible
         if self._replies:
             self._replies.start(seeds, self._tallies)
-        has_optima = is_solved and base.score_dynamic and base.sequence_costs(seeds[0]) is None
+        has_optima = base.score_regret and base.score_dynamic and not inherits(base, Adversary, "optima")
         self._optima = np.empty((self._block_size, count, self.problem.dim if has_optima else 0))
         self._final_scores: dict[str, Array] = {}
         self.episode_seeds, self._t = seeds, 0
@@ -225,6 +226,8 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
             self.problem.call(_admit, points, chosen)
         seeds, self.episode_seeds = self.episode_seeds, []  # A failed reply ends the episodes: some copies are ahead.
         replies.write(self._t, points, self._f[row], self._g[row])
+        for i, env in enumerate(replies.envs if self._optima.size else ()):
+            self._load_optima(env, Block(self._t, self._f[row, i : i + 1], self._g[row, i : i + 1]), i)
         if row + 1 == self._block_size or self._t + 1 == self.adversary.horizon:
             replies.keep(self._t - row, self._f[: row + 1], self._g[: row + 1])
         self.episode_seeds = seeds
@@ -248,8 +251,11 @@ class BatchedEnv(gym.vector.VectorEnv[Any, Any, Any]):
                 block = self.adversary.episode(seed).block(self._t)
             self._f[: len(block.f), i], self._g[: len(block.f), i] = block.f, block.g
             if self._optima.size:
-                optima = self.adversary.scored_optima(block)
-                self._optima[: len(block.f), i] = optima if optima.size else np.nan
+                self._load_optima(self.adversary, block, i)
+
+    def _load_optima(self, env: Adversary, block: Block, index: int) -> None:
+        optima, row = env.scored_optima(block), block.start % self._block_size
+        self._optima[row : row + len(optima), index] = optima if optima.size else np.nan
 
     def scores(self) -> dict[str, Any]:
         """The envs' `info`, with one row per copy."""

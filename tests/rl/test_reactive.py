@@ -71,6 +71,14 @@ def test_a_batch_ends_with_dynamic_regret(name, score_regret):
     assert np.isfinite(infos[-1]["dynamic_regret"]).all()
 
 
+def test_a_batch_scores_a_reactive_adversarys_own_optima():
+    class Knowing(Grudge):
+        def optima(self, block):
+            return np.eye(3)[1 + block.f[:, 1:].argmin(axis=1)]
+
+    assert_equals_separate_envs(lambda: Knowing(6, score_dynamic=True), False, 14)
+
+
 @pytest.mark.parametrize("reward", ["penalty", "lagrangian", "potential"])
 def test_hindsight_reaches_no_feature_or_reward(reward):
     scored, blind = (rollout(rl.make_view(Grudge(score_regret=flag), reward)) for flag in (True, False))
