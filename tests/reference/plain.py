@@ -68,6 +68,8 @@ def value(family, params, x):
     """The values alone. The applications' costs take one row of `params`, and points along the last axis of `x`."""
     if isinstance(family, mc.SquaredHinge):
         return np.maximum(params[..., :-1] @ x + params[..., -1], 0) ** 2
+    if isinstance(family, mc.AbsoluteError):
+        return abs(x @ params[..., :-1].T + params[..., -1])
     if isinstance(family, Logistic):
         return np.logaddexp(0, -x @ params.reshape(family.batch_size, -1).T).mean(axis=-1)
     if isinstance(family, NegativeLogReturn):
