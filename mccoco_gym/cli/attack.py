@@ -55,12 +55,12 @@ def attack_command(
                 found = attack(
                     entry, seed=seed, winnable=winnable, progress=lambda share: update(completed=share), **given
                 )
+            found.save(out, overwrite=True)
+            print(found)  # This plays the published rules, whose bounds are checked too.
         except Breach as breach:
             breach.instance.save(out, breach.horizon, overwrite=True)
             print(f"{breach}:\n\n{breach.instance}\n\nWrote {out}.", file=sys.stderr)
             raise typer.Exit(1) from None
-        found.save(out, overwrite=True)
-    print(found)
     found.plot(picture)
     print(f"\nWrote {out} and {picture}. `mccoco run` plays the first, at any --set horizon=T.")
     raise typer.Exit(0 if found.is_confirmed else 130)

@@ -219,7 +219,7 @@ class Search:
         else:
             return u
         violation, finer_cost = self.probe(finer)
-        return finer if violation <= AIM and finer_cost <= cost + 10 * TOLERANCE else u
+        return finer if violation <= TOLERANCE and finer_cost <= cost + 10 * TOLERANCE else u
 
     def check_convexity(self, cuts: Cuts) -> None:
         """A lower bound from cuts is worth nothing if a function dips below one of them."""

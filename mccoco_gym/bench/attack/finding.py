@@ -1,6 +1,5 @@
 """What a search found, as an env, a file, text and a picture."""
 
-import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mccoco_gym.bench.attack.growth import Breach, Contender, Growth, measure
+from mccoco_gym.bench.attack.growth import Contender, Growth, is_feasible, measure
 from mccoco_gym.bench.attack.instance import Instance
 from mccoco_gym.bench.display.numbers import fixed_text, score_text
 from mccoco_gym.bench.display.tables import Table
@@ -64,12 +63,9 @@ class Finding:
         """The agent's, and those of the published rules that fit, by label."""
         found = {str(self.contender): self.growth}
         for id in RIVALS if self.is_confirmed else ():
-            with contextlib.suppress(Breach):
-                rival, horizons = Contender.of(id), self.growth.horizons
-                if id not in found and (
-                    grown := measure(rival, self.instance, horizons, self.seeds[:1], lambda *_: True)
-                ):
-                    found[id] = grown
+            if id not in found:
+                grown = measure(Contender.of(id), self.instance, self.growth.horizons, self.seeds[:1], is_feasible)
+                found |= {id: grown} if grown else {}
         return found
 
     def __str__(self) -> str:
@@ -103,7 +99,7 @@ class Finding:
         options, horizon = self.instance.options, self.growth.horizons[0]
         spans = {"Actions, and the comparator (dashed)": horizon}
         if options.get("schedule") == "cycle" and len(options["lengths"]) > 1:
-            spans["The same over three cycles"] = min(3 * sum(options["lengths"]), horizon // 2)
+            spans["The same over a few cycles"] = min(3 * sum(options["lengths"]), horizon // 2)
         figure, (left, *others) = panels(f"The worst problem found for {self.contender}", 1 + len(spans))
         looks = styles({label: label for label in self.growths})
         lines = [
