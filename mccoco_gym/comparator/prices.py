@@ -30,7 +30,8 @@ _PROBE = 1e-6
 _RESIDUAL = 1e-5
 """The most of the cost's scaled slope that the prices may leave unexplained."""
 _MAX_PROBES, _MAX_PROBED_ROUNDS = 300, 3 * 10**6
-_MAX_KINK_NUMBERS = 3 * 10**5
+_USUAL_KINK_NUMBERS, _MAX_KINK_NUMBERS = 3 * 10**5, 2 * 10**6
+"""Of the kinks that the program holds. Further ones are found by probing."""
 
 
 def prices(reader: Reader, x: Array) -> Array:
@@ -91,7 +92,8 @@ class _Step:
 
     def _kinks(self, total: Total) -> Kinks:
         """A function's windows with the same direction are merged, since they share one multiplier."""
-        stretch, most = self.reader.region.stretch, 2 * len(self.u) + _MAX_KINK_NUMBERS // (100 + len(self.u))
+        stretch, dim = self.reader.region.stretch, len(self.u)
+        most = min(2 * dim + _USUAL_KINK_NUMBERS // (100 + dim), _MAX_KINK_NUMBERS // dim + 1)
         gaps = np.where(total.kinked, 1e3 * self.tight * np.minimum(total.windows, total.length), -1.0)
 
         def tight_ones(owners: Integers, rows: Array) -> tuple[Integers, Array, Any]:
@@ -151,7 +153,7 @@ class _Step:
                 multipliers[places] += found.duals[rows] * self.is_tight[places]
             residual = (-found.value - multipliers @ grows) / _REACH
             is_explained = residual <= max(_RESIDUAL / self.units[0], 1e-10)
-            if (is_explained and self.is_complete) or not self._probe(found.point):
+            if (is_explained and (self.is_complete or not multipliers.any())) or not self._probe(found.point):
                 if is_explained:
                     return np.where(multipliers > 1e-10, multipliers, 0.0)
                 break

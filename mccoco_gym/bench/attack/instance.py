@@ -56,7 +56,9 @@ class Instance(NamedTuple):
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is damaged, or is not a file that `mccoco attack` wrote ({error})") from None
         if (kind, version) != (_KIND, _FORMAT):
-            raise ValueError(f"{path} is a {kind!r} file of format {version!r}; expected a {_KIND!r} of format {_FORMAT}")
+            raise ValueError(
+                f"{path} is a {kind!r} file of format {version!r}; expected a {_KIND!r} of format {_FORMAT}"
+            )
         if instance.id not in list_envs():  # Any other name would import code on the file's say.
             raise ValueError(f"{path} names the environment {instance.id!r}, which is not in `mccoco list`")
         return instance, horizon
