@@ -43,7 +43,7 @@ class Solution:
         if point is None and clean_experts.applies(self.episode.hindsight):
             point = clean_experts.best(self.episode)
         if point is None:
-            from mccoco_gym.comparator.search import best_point
+            from mccoco_gym.comparator.best_point import best_point
 
             point, feasible, reader = best_point(self._reader())
             self._focused = reader.problem

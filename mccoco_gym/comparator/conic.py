@@ -69,3 +69,35 @@ class ConicProgram:
         # A feasible dual still bounds the minimum, and the caller checks every point itself.
         answer = min(rough, key=lambda each: each.r_prim, default=None)
         return None if answer is None else (np.array(answer.x), answer.obj_val_dual)
+
+
+class WorkingSet:
+    """The rows that matter. An interior-point method pays for every row, which is slow where they are many and long.
+
+    Rough solves find those rows, at most `step` at a time, and an exact one ends the search.
+    """
+
+    def __init__(self, step: int) -> None:
+        self.step, self.is_in = step, np.zeros(0, bool)
+        self.latest: tuple[Array, float] | None = None
+
+    def solve(self, program: ConicProgram, rows: Any, bounds: Array) -> tuple[Array, float] | None:
+        """As `program.solve`, for rows that only grow from call to call."""
+        is_in = self.is_in = np.pad(self.is_in, (0, len(bounds) - len(self.is_in)))
+        is_rough = True
+        while True:
+            before = self.latest
+            misses = rows @ before[0] - bounds if before else np.ones(len(bounds))
+            missed = np.flatnonzero((misses > (1e-6 if is_rough else 1e-10)) & ~is_in)
+            if before and not len(missed) and not is_rough:
+                return before
+            is_rough = is_rough and len(missed) > 0
+            is_in[missed[np.argsort(-misses[missed], kind="stable")[: self.step]]] = True
+            if not is_rough:
+                is_in |= misses > -1e-4 * abs(misses).max(initial=0)
+            self.latest = found = program.solve(rows[is_in], bounds[is_in], is_rough)
+            if found is None:
+                return None
+            if before and found[1] > before[1] + 1e-5:  # Rows leave only as the bound rises, so that none cycles.
+                slacks = (bounds - rows @ found[0])[is_in]
+                is_in[is_in] = slacks <= max(0.05 * slacks.max(initial=0), 1e-5)

@@ -55,16 +55,17 @@ class LinearProgram:
     def add_columns(self, costs: Array, low: Any, high: Any, entries: Sparse | None = None) -> Integers:
         """Returns their indices."""
         first, count = self.n_columns, len(costs)
-        self._add(self._highs.addCols, count, (costs, low, high), entries or Sparse.of(np.zeros((0, 0))))
+        self._add(self._highs.addCols, count, (costs, low, high), entries)
         return np.arange(first, first + count)
 
-    def add_rows(self, low: Any, high: Array, entries: Sparse) -> Integers:
+    def add_rows(self, low: Any, high: Array, entries: Sparse | None = None) -> Integers:
         """Returns their indices."""
         first, count = self._highs.getNumRow(), len(high)
         self._add(self._highs.addRows, count, (low, high), entries)
         return np.arange(first, first + count)
 
-    def _add(self, add: Any, count: int, vectors: tuple[Any, ...], entries: Sparse) -> None:
+    def _add(self, add: Any, count: int, vectors: tuple[Any, ...], entries: Sparse | None) -> None:
+        entries = entries or Sparse.of(np.zeros((0, 0)))
         starts, full = (
             np.searchsorted(entries.lines, np.arange(count)),
             (np.full(count, each, float) for each in vectors),

@@ -6,7 +6,7 @@ linear programs, to an exact vertex; Clarabel takes those with a ball or a curva
 """
 
 import contextlib
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Relaxation:
         self._objective: tuple[Array, float, float] | None = None
         self._rows: list[tuple[Sparse, Array]] = [(Sparse.of(region.inequalities.A), region.inequalities.b)]
         self._n_columns, self._sent = self.dim + 2, 0
-        self._working, self._found = np.zeros(0, bool), cast("tuple[Array, float] | None", None)
+        self._working_set: Any = None
         self._linear: LinearProgram | None = None
 
     def _expand(self, cuts: Cuts) -> tuple[Array, Array, Array]:
@@ -84,11 +84,9 @@ class Relaxation:
     def _solve_linear(self) -> tuple[Array, float] | None:
         if self._linear is None:
             self._linear, (A, b) = LinearProgram(), self.region.equalities
-            low, high = (
-                np.append(np.full(self.dim, end), [level, 0])
-                for end, level in ((self.region.floor, -np.inf), (1, np.inf))
-            )
-            self._linear.add_columns(self._costs()[: self.dim + 2], low, high)
+            costs = self._costs()
+            self._linear.add_columns(costs[: self.dim], self.region.floor, 1)
+            self._linear.add_columns(costs[self.dim : self.dim + 2], [-np.inf, 0], [np.inf, 0])
             self._linear.add_rows(b, b, Sparse.of(A))
         self._linear.add_columns(np.zeros(self._n_columns - self._linear.n_columns), 0, np.inf)
         for entries, bounds in self._rows[self._sent :]:
@@ -101,28 +99,13 @@ class Relaxation:
         return self._solve_conic()
 
     def _solve_conic(self) -> tuple[Array, float] | None:
-        """An interior-point method pays for every row, so where they are many and long it sees those that matter."""
-        from mccoco_gym.comparator.conic import ConicProgram, stacked
+        from mccoco_gym.comparator.conic import ConicProgram, WorkingSet, stacked
 
         rows, bounds = stacked(self._rows, self._n_columns)
         curvatures = 2 * self._weights**2 * self._objective[1] if self._objective else None
         program = ConicProgram(self.region, self._weights, self._costs(), curvatures)
-        if self._n_columns > self.dim + 2 or self.dim < _LEAST_SCREENED_DIM:
+        if self._n_columns > self.dim + 2 or self.dim < _LEAST_SCREENED_DIM:  # Half of all kinks' rows matter.
             return program.solve(rows, bounds)
-        working = np.append(self._working, np.zeros(len(bounds) - len(self._working), bool))
-        found, is_rough = self._found, True
-        while True:
-            misses = np.ones(len(bounds)) if found is None else rows @ found[0] - bounds
-            missed = np.flatnonzero((misses > (1e-6 if is_rough else 1e-10)) & ~working)
-            if found and not len(missed) and not is_rough:
-                self._working, self._found = working, found
-                return found
-            is_rough = is_rough and (len(missed) > 0 or not found) and not working.all()
-            working[missed[np.argsort(-misses[missed], kind="stable")[: self.dim // 4]]] = True
-            working |= False if is_rough else misses > -1e-4 * abs(misses).max(initial=0)
-            before, found = found, program.solve(rows[working], bounds[working], is_rough)
-            if found is None:
-                return None
-            if before and found[1] > before[1] + 1e-5:  # Rows leave only as the bound rises, so that none cycles.
-                slacks = (bounds - rows @ found[0])[working]
-                working[working] = slacks <= max(0.05 * slacks.max(initial=0), 1e-5)
+        self._working_set = self._working_set or WorkingSet(self.dim // 4)
+        found: tuple[Array, float] | None = self._working_set.solve(program, rows, bounds)
+        return found

@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 import mccoco_gym as mc
-from mccoco_gym.comparator import clean_experts, search
+from mccoco_gym.comparator import clean_experts
+from mccoco_gym.comparator.best_point import best_point
+from mccoco_gym.comparator.highs import ComparatorError
 from mccoco_gym.comparator.prices import prices
 from mccoco_gym.comparator.reader import Passes, Reader
-from mccoco_gym.comparator.search import ComparatorError, best_point
 from tests.reference import convex, plain
 
 CASES = list(itertools.product(convex.DOMAINS, convex.FAMILIES, ("pointwise", "budget", "average"), (0.1, -2.0)))
@@ -115,7 +116,10 @@ def test_a_concave_family_is_refused():
 
 def test_it_is_solved_once_however_many_agents_play(monkeypatch):
     solves = []
-    monkeypatch.setattr(search, "best_point", lambda reader: solves.append(reader.episode.seed) or best_point(reader))
+    monkeypatch.setattr(
+        "mccoco_gym.comparator.best_point.best_point",
+        lambda reader: solves.append(reader.episode.seed) or best_point(reader),
+    )
     env = mc.make_env("MCCOCO-Knapsack-v0", horizon=30)
     for agent, seed in itertools.product(("ogd", "uniform"), (0, 1)):
         mc.run(env, mc.make_agent(agent, env), seed)

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import mccoco_gym as mc
+from mccoco_gym.comparator.best_point import best_point
 from mccoco_gym.comparator.reader import Passes, Reader
-from mccoco_gym.comparator.search import best_point
 from mccoco_gym.jit.draws import Draws
 from tests import small
 from tests.reference import convex

@@ -25,11 +25,50 @@ class Sequence(NamedTuple):
     """The largest, scaled, as a mean over the rounds."""
 
 
-class Search:
-    """The rounds are cut into groups, and each pass offers a cost and uses for each. A linear program mixes them.
+class _Master:
+    """The linear program that mixes the offers for each group of rounds, in means over the episode.
 
-    Its columns are the largest excess, an overdraft for each limit, and the offers. An overdraft costs a cap, which
-    keeps the first prices from being wild and grows when it binds.
+    Its columns are the largest excess, an overdraft for each limit, and the offers. The excess costs `penalty`, and is
+    0 without one. An overdraft costs its cap, which keeps the first prices from being wild.
+    """
+
+    def __init__(self, budgets: Array, ratios: Array, n_groups: int, penalty: float) -> None:
+        self.program, limits = LinearProgram(), np.arange(len(budgets))
+        self.unit = max(penalty / 1e3, 1.0)
+        """HiGHS sees costs in these, since its tolerances are absolute."""
+        self.caps = np.full(len(budgets), 10 * penalty or 1.0)
+        self.program.add_rows(-np.inf, budgets)
+        self.program.add_rows(1, np.ones(n_groups))
+        excess = Sparse.of(-ratios[None])
+        self.program.add_columns(np.array([penalty / self.unit]), 0, np.inf if penalty else 0, excess)
+        self.overdrafts = self.program.add_columns(self.caps, 0, np.inf, Sparse(limits, limits, -np.ones(len(limits))))
+
+    def add(self, costs: Array, uses: Array) -> None:
+        """One offer for each group."""
+        entries = Sparse.of(np.column_stack([uses.clip(-1e9), np.eye(len(costs))]))
+        self.program.add_columns(costs / self.unit, 0, np.inf, entries)
+
+    def solve(self) -> "_Mixture":
+        self.program.set_costs(self.overdrafts, self.caps / self.unit)
+        if (found := self.program.solve()) is None:
+            raise ComparatorError("HiGHS found no mixture, though overdrafts allow any")
+        (point, value, duals), count = found, len(self.caps)
+        prices = duals[:count].clip(0) * self.unit
+        return _Mixture(value * self.unit, point[0], point[self.overdrafts] > 1e-12, point[1 + count :], prices)
+
+
+class _Mixture(NamedTuple):
+    value: float
+    excess: float
+    is_overdrawn: Any
+    weights: Array
+    prices: Array
+
+
+class Search:
+    """The rounds are cut into groups, and each pass offers a cost and uses for each, at the master's latest prices.
+
+    A limit that `is_strict` has no such price. It is charged so much that no offer uses any of it.
     """
 
     def __init__(
@@ -41,61 +80,38 @@ class Search:
         self.groups = np.unique(np.arange(_GROUPS) * windows // _GROUPS) * self.chunks.length
         self.bins = np.union1d(self.groups, marks[:-1])
         """The first rounds of the groups, and of the stretches whose costs are kept."""
+        self.offered_costs: list[Array] = []
         self.budgets = (problem.limits["budget"] / problem.g_scale / self.horizon)[~is_strict]
         ratios = episode.hindsight.g_scale / problem.g_scale  # Excesses are compared under the episode's scales.
         self.ratios = (ratios / ratios.min()).clip(max=1e9)[~is_strict]
-        self.caps, self.unit = np.full(len(self.budgets), 1.0), max(penalty / 1e3, 1.0)
-        self.offers: list[tuple[Array, Array]] = []
-        self.program, count = LinearProgram(), len(self.budgets)
-        self.program.add_rows(-np.inf, self.budgets, Sparse.of(np.zeros((0, 0))))
-        self.program.add_rows(1, np.ones(len(self.groups)), Sparse.of(np.zeros((0, 0))))
-        self.program.add_columns(
-            np.array([penalty / self.unit]), 0, np.inf if penalty else 0, Sparse.of(-self.ratios[None])
-        )
-        self.overdrafts = self.program.add_columns(
-            self.caps / self.unit, 0, np.inf, Sparse(np.arange(count), np.arange(count), -np.ones(count))
-        )
+        self.master = _Master(self.budgets, self.ratios, len(self.groups), penalty)
 
     def run(self, highest: float, usual: float) -> Sequence | None:
         """None where a limit is still broken at the highest price.
 
         `usual` is the size of a usual scaled cost. The gap is measured against that, or the mean cost if it is larger.
         """
-        prices, gap = (
-            np.full(len(self.budgets), self.penalty / max(self.ratios.sum(), 1)),
-            1.0 if len(self.budgets) else 0.0,
-        )
-        self.caps[:] = np.inf if self.penalty else 1.0
-        best, bound, stalls, unit = prices, -np.inf, 0, usual
+        best = prices = np.full(len(self.budgets), self.penalty / max(self.ratios.sum(), 1))
+        gap, bound, stalls, unit, caps = float(len(prices) > 0), -np.inf, 0, usual, self.master.caps
         for passes in range(_MAX_PASSES):
             aim = AIM * unit + 1e-11 * self.penalty + 1e-14
             if (found := self.offer(prices, highest, max(min(gap, 1e-2) / 30, aim / 3))) is None:
                 return None
             best, bound = (prices, found) if found > bound else (best, bound)
-            unit = min(max(usual, abs(bound)), 1.0)
-            self.program.set_costs(self.overdrafts, np.minimum(self.caps, 10 * self.penalty or np.inf) / self.unit)
-            if (mixture := self.program.solve()) is None:
+            unit, mixture = min(max(usual, abs(bound)), 1.0), self.master.solve()
+            gap, stalls = mixture.value - bound, stalls + 1 if mixture.value - bound > 0.999 * gap else 0
+            prices, size = mixture.prices, self.penalty + abs(bound)
+            if mixture.is_overdrawn.any():
+                if caps[mixture.is_overdrawn].max() >= highest:
+                    return None
+                caps[mixture.is_overdrawn] *= 4 if gap < 0.01 * caps.max() or passes < 3 else 1.5
+            elif gap <= (aim + 1e-13 * size if stalls < 8 else _LAST_GAP * unit + 1e-9 * size):
+                return self.sequence(mixture)
+            elif stalls > 30:
                 break
-            duals, is_overdrawn = (
-                mixture.duals[: len(prices)].clip(0) * self.unit,
-                mixture.point[self.overdrafts] > 1e-12,
-            )
-            gap, before = mixture.value * self.unit - bound, gap
-            stalls = stalls + 1 if gap > 0.999 * before else 0
-            if not is_overdrawn.any():
-                size = self.penalty + abs(bound)
-                if gap <= (aim + 1e-13 * size if stalls < 8 else _LAST_GAP * unit + 1e-9 * size):
-                    return self.sequence(mixture.point)
-            if (self.caps[is_overdrawn] >= highest).any():
-                return None
-            self.caps[is_overdrawn] *= 4 if gap < 0.01 * self.caps.max(initial=0) or passes < 3 else 1.5
-            prices = duals if stalls % 2 or is_overdrawn.any() else (duals + best) / 2
-            if stalls > 30 and not is_overdrawn.any():
-                break
-        raise ComparatorError(
-            f"the best sequence was not certified: its cost may be {gap:.1e} scales a round too high. "
-            "Leave score_dynamic out"
-        )
+            elif stalls % 2 == 0:  # Prices near the best so far gain more than the master's own, which swing.
+                prices = (prices + best) / 2
+        raise ComparatorError(f"the best sequence's cost may be {gap:.1e} scales a round too high")
 
     def offer(self, prices: Array, highest: float, tolerance: float) -> float | None:
         """Make a pass at these prices. Returns its lower bound, or None where a strict limit is broken."""
@@ -108,19 +124,17 @@ class Search:
                 return None
             _add_stretches(costs, self.bins, start, outcomes[:, 0])
             outcomes[:, 0] += fines
-            _add_stretches(totals, self.groups, start, outcomes)
-            bound += least
-        self.offers.append((costs, totals))
-        uses = totals[:, 1:][:, ~self.is_strict].clip(-1e9 * self.horizon) / self.horizon
-        entries = Sparse.of(np.column_stack([uses, np.eye(len(totals))]))
-        self.program.add_columns(totals[:, 0] / self.horizon / self.unit, 0, np.inf, entries)
-        return float(bound / self.horizon - prices @ self.budgets)
+            _add_stretches(totals, self.groups, start, outcomes / self.horizon)
+            bound += least / self.horizon
+        self.offered_costs.append(costs)
+        self.master.add(totals[:, 0], totals[:, 1:][:, ~self.is_strict])
+        return float(bound - prices @ self.budgets)
 
-    def sequence(self, solution: Array) -> Sequence:
-        weights = solution[1 + len(self.budgets) :].reshape(len(self.offers), -1)
+    def sequence(self, mixture: _Mixture) -> Sequence:
+        weights = mixture.weights.reshape(len(self.offered_costs), -1)
         weights = (weights / weights.sum(axis=0))[:, np.searchsorted(self.groups, self.bins, "right") - 1]
-        costs = (weights * [costs for costs, _ in self.offers]).sum(axis=0).cumsum()
-        return Sequence(costs[np.searchsorted(self.bins, self.marks) - 1] * self.problem.f_scale, float(solution[0]))
+        costs = (weights * self.offered_costs).sum(axis=0).cumsum()
+        return Sequence(costs[np.searchsorted(self.bins, self.marks) - 1] * self.problem.f_scale, mixture.excess)
 
 
 def _add_stretches(sums: Array, firsts: Integers, start: int, rounds: Array) -> None:
