@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
 from mccoco_gym.jit import record
@@ -30,14 +32,13 @@ class Spread(NamedTuple):
 class Gauntlet(CompiledReactiveAdversary):
     """Reactive: violation is spread thinly over K constraints, and then all lands on one.
 
-    Adversary: `Hunt` on K + 1 experts. In the first half of the episode each condemned expert's violation moves on to
-    another of constraints 1 to K - 1 in every round, so that their queues share it. In the rounds that condemn
-    one, and throughout the second half, it all falls on constraint 0.
+    Adversary: `Hunt` on K + 1 experts, one of whom is condemned after every T / (K + 1) rounds.
+    In the first half, each condemned expert's violation moves on to another of constraints 1 to K - 1 in every round,
+    so that their queues share it. In the rounds that condemn one, and in the second half, it all falls on constraint 0.
 
     Tests: how the largest CCV grows with K. Short queues let the condemned build a lead in cost, which one queue must
     then outweigh alone. The experts grow with K because they must: on N experts, playing evenly over those who have
-    never violated has a CCV below `H_N`, however many constraints there are. Below K = 16 the first half
-    can hide the growth.
+    never violated has a CCV below `H_N`, however many constraints there are.
 
     Floor: a CCV of `H_(K+1) - 1`, about `ln K`, on constraint 0, as for `Hunt` and if T >= K.
 
@@ -52,7 +53,8 @@ class Gauntlet(CompiledReactiveAdversary):
         super().__init__(experts_problem(count + 1, count, horizon), **options)
 
     def script(self, draws: Draws) -> Spread:
-        return Spread(Condemned.start(self.problem), self.horizon // 2)
+        period = self.horizon // self.problem.dim
+        return Spread(Condemned(np.full(self.problem.dim, -1), period, max(period, 1)), self.horizon // 2)
 
     def proved_floors(self) -> dict[str, float]:
         return {"max_ccv": forced_violation(self.problem)}

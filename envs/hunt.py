@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mccoco_gym.checks import Array
 from mccoco_gym.jit import record
 from mccoco_gym.jit.draws import Draws
@@ -60,7 +62,7 @@ class Hunt(CompiledReactiveAdversary):
         super().__init__(problem, **options)
 
     def script(self, draws: Draws) -> Quarry:
-        return Quarry(Condemned.start(self.problem))
+        return Quarry(Condemned(np.full(self.problem.dim, -1), 0, max(self.horizon // (2 * self.problem.dim), 1)))
 
     def proved_floors(self) -> dict[str, float]:
         total = forced_violation(self.problem)

@@ -18,26 +18,24 @@ _CONDEMNED_COST = 0.25
 class Condemned(NamedTuple):
     ranks: Integers
     """Each expert's place in the order of condemnation, or -1 for a survivor."""
+    first: int
     period: int
+    """One is condemned in round `first`, and then after every `period` rounds."""
 
     def advance(self, f: Array, x: Array, t: int, key: int) -> bool:
         """Condemn the heaviest survivor if it is time to, and write the costs. Returns whether it was."""
-        is_due = t % self.period == 0 and t // self.period < len(x) - 1
+        rank, wait = divmod(t - self.first, self.period)
+        is_due = wait == 0 and 0 <= rank < len(x) - 1
         if is_due:
             heaviest = -1
             for i in range(len(x)):
                 if self.ranks[i] < 0 and (heaviest < 0 or x[i] > x[heaviest]):
                     heaviest = i
-            self.ranks[heaviest] = t // self.period
+            self.ranks[heaviest] = rank
         fill_uniform(f, key, -0.1, 0.1)
         for i in range(len(x)):
             f[i] += WITNESS_COST if self.ranks[i] < 0 else _CONDEMNED_COST
         return is_due
-
-    @staticmethod
-    def start(problem: Problem) -> "Condemned":
-        """All but one are condemned within the first half of the episode, or as soon as they can be."""
-        return Condemned(np.full(problem.dim, -1), max((problem.horizon or 0) // (2 * problem.dim), 1))
 
 
 def forced_violation(problem: Problem) -> float:

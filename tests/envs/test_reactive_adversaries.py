@@ -187,7 +187,7 @@ def test_every_agent_is_at_or_above_the_floors_of_coins_on_average():
 
 
 def test_on_gauntlet_every_agents_largest_ccv_grows_with_the_constraints():
-    envs = [small.make("MCCOCO-Gauntlet-v0", 2000, n_constraints=count, score_regret=False) for count in (16, 32, 64)]
+    envs = [small.make("MCCOCO-Gauntlet-v0", 2000, n_constraints=count, score_regret=False) for count in (2, 8, 128)]
     for agent in mc.list_agents(envs[0]):
         ccvs = [mc.run(env, mc.make_agent(agent, env), 0).max_ccv for env in envs]
         assert ccvs[0] < ccvs[1] < ccvs[2], agent

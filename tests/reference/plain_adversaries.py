@@ -17,15 +17,15 @@ def chase(problem, rng):
     return respond
 
 
-def _condemning(problem, rng, rows):
+def _condemning(problem, rng, rows, first, period):
     """`rows(t, is_due, ranks)` gives the constraint that each condemned expert violates."""
     n, order = problem.dim, []
-    period, means = max(problem.horizon // (2 * n), 1), np.full(n, 0.75)
+    period, means = max(period, 1), np.full(n, 0.75)
     condemned = ranks = np.zeros(0, int)
 
     def respond(t, x):
         nonlocal condemned, ranks
-        if is_due := t % period == 0 and len(order) < n - 1:
+        if is_due := t >= first and (t - first) % period == 0 and len(order) < n - 1:
             order.append(np.where(means == 0.75, x, -np.inf).argmax())
             condemned, ranks = np.array(order), np.arange(len(order))
             means[condemned] = 0.25
@@ -37,7 +37,9 @@ def _condemning(problem, rng, rows):
 
 
 def hunt(problem, rng):
-    return _condemning(problem, rng, lambda t, is_due, ranks: ranks % problem.n_constraints)
+    return _condemning(
+        problem, rng, lambda t, is_due, ranks: ranks % problem.n_constraints, 0, problem.horizon // (2 * problem.dim)
+    )
 
 
 def gauntlet(problem, rng):
@@ -46,7 +48,7 @@ def gauntlet(problem, rng):
     def rows(t, is_due, ranks):
         return 0 if is_due or t >= half or not others else 1 + (t + ranks) % others
 
-    return _condemning(problem, rng, rows)
+    return _condemning(problem, rng, rows, problem.horizon // problem.dim, problem.horizon // problem.dim)
 
 
 def sideways(problem, rng):
