@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mccoco_gym import checks
-from mccoco_gym.checks import Array
+from mccoco_gym.checks import Array, Integers
 from mccoco_gym.data import trace_settings
 from mccoco_gym.game.families import Affine, Linear, SquaredHinge
 from mccoco_gym.game.problem import Problem
@@ -35,8 +35,8 @@ class Timetable(NamedTuple):
     schedule: int
     drift: bool
     horizon: int
-    constrained: int
-    """The rounds that have constraints."""
+    ends: Integers
+    """The round from which each constraint is 0."""
 
     def draw(self, f: Array, g: Array, t: int, key: int) -> None:
         starts, phase = self.starts, 0
@@ -51,7 +51,7 @@ class Timetable(NamedTuple):
         _blend(f, self.f[phase], self.f[following], share)
         for k in range(len(g)):
             _blend(g[k], self.g[phase, k], self.g[following, k], share)
-            if t >= self.constrained:
+            if t >= self.ends[k]:
                 fill(g[k], 0.0)
 
 
@@ -60,8 +60,8 @@ class Phases(CompiledAdversary):
 
     Adversary: under the schedule "cycle", phase i lasts `lengths[i]` rounds and the phases repeat. Under "switch" one
     such cycle is stretched over the episode. Under "random" each round draws a phase, in proportion to `lengths`.
-    Unless all limits are pointwise, an unfinished last cycle has no constraints, so any horizon is as feasible as
-    whole cycles are.
+    In an unfinished last cycle, the constraints under a budget or an average are 0, since the slack that would repay
+    them never comes.
 
     Tests: an agent on a problem small enough to read. The ranges and constants that theorems need are declared.
 
@@ -124,10 +124,10 @@ class Phases(CompiledAdversary):
         super().__init__(problem.replace(**facts), **options)
 
     def script(self, draws: Draws) -> Timetable:
-        is_cut_short = self.schedule == "cycle" and self.problem.benchmark != "pointwise"
-        constrained = self.horizon - self.horizon % sum(self.lengths) * is_cut_short
+        is_cut_short = (np.array(self.problem.kinds) != "pointwise") & (self.schedule == "cycle")
+        ends = self.horizon - self.horizon % sum(self.lengths) * is_cut_short
         starts = np.cumsum([0.0, *self.lengths])
-        return Timetable(self.f, self.g, starts, SCHEDULES.index(self.schedule), self.drift, self.horizon, constrained)
+        return Timetable(self.f, self.g, starts, SCHEDULES.index(self.schedule), self.drift, self.horizon, ends)
 
 
 def _facts(problem: Problem, name: str, phases: Array) -> dict[str, Any]:

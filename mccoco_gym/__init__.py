@@ -17,6 +17,7 @@ from mccoco_gym.play.env_registry import make_env as make_env
 from mccoco_gym.play.env_registry import register_env as register_env
 
 if TYPE_CHECKING:
+    from mccoco_gym.bench.attack.growth import Breach as Breach
     from mccoco_gym.bench.attack.search import attack as attack
     from mccoco_gym.bench.compare.comparison import compare as compare
     from mccoco_gym.bench.leaderboard.runner import leaderboard as leaderboard
@@ -71,6 +72,7 @@ IMPORTED_AT = time.time()
 """A sweep refuses loaded code that changed on the disk after this, since the code in memory may be older."""
 
 _MODULES = {
+    "bench.attack.growth": ["Breach"],
     "bench.attack.search": ["attack"],
     "bench.compare.comparison": ["compare"],
     "bench.leaderboard.runner": ["leaderboard"],

@@ -58,9 +58,11 @@ def attack_command(
             found.save(out, overwrite=True)
             print(found)  # This plays the published rules, whose bounds are checked too.
         except Breach as breach:
-            breach.instance.save(out, breach.horizon, overwrite=True)
+            breach.instance.save(out, breach.horizon, breach.seed, overwrite=True)
+            if overwrite:
+                picture.unlink(missing_ok=True)  # It shows another problem.
             print(f"{breach}:\n\n{breach.instance}\n\nWrote {out}.", file=sys.stderr)
             raise typer.Exit(1) from None
-    found.plot(picture)
+    found.plot(picture, overwrite)
     print(f"\nWrote {out} and {picture}. `mccoco run` plays the first, at any --set horizon=T.")
     raise typer.Exit(0 if found.is_confirmed else 130)

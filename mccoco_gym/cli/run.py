@@ -28,7 +28,8 @@ def run_command(
 ) -> None:
     """Compare agents on the same episodes of one environment. Without --agent, all that fit it.
 
-    ENV may also be the .json file of `mccoco attack`. The exit status is 1 if a metric failed.
+    ENV may also be the .json file of `mccoco attack`, whose episodes start at its own seed.
+    The exit status is 1 if a metric failed.
     """
     from mccoco_gym.bench.display.limits import limit_facts
     from mccoco_gym.bench.display.numbers import json_value
@@ -39,17 +40,20 @@ def run_command(
             raise ValueError(f"the folder of --plot {plot} does not exist")
     terminal.announce_compiling()
     options, metrics = arguments.settings(settings), arguments.settings(metric)
+    first = 0
     if env.lower().endswith(".json"):
         from mccoco_gym.bench.attack.instance import Instance
 
-        instance, horizon = Instance.load(env)
+        instance, horizon, first = Instance.load(env)
         env, options = instance.id, instance.at(options.get("horizon", horizon)) | options
     made = mc.make_env(env, **options)
     specs = {text: arguments.agent_spec(text) for text in agent or mc.list_agents(made)}
     agents = {text: mc.make_agent(id, made, **given) for text, (id, given) in specs.items()}
     with terminal.progress_bar(env, seeds * len(agents)) as update, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* has no value for ")  # They are listed below.
-        comparison = mc.compare(made, agents, seeds, metrics=metrics, progress=lambda runs: update(advance=runs))
+        comparison = mc.compare(
+            made, agents, range(first, first + seeds), metrics=metrics, progress=lambda runs: update(advance=runs)
+        )
     if as_json:
         about = json_value({"env": env, "options": options, "limits": limit_facts(comparison.problem)})
         print(json.dumps(about | {"runs": comparison.records()}, allow_nan=False))

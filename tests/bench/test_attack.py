@@ -62,15 +62,22 @@ def test_an_agent_with_a_proof_is_not_found_linear():
 
 @pytest.mark.parametrize(
     "limits",
-    [("pointwise", None), ("budget", None), ("average", None), ("average", 100), (["budget", "average"], None)],
+    [
+        ("pointwise", None),
+        ("budget", None),
+        ("average", None),
+        ("average", 30),
+        ("average", 100),
+        (["budget", "average"], None),
+    ],
 )
 @pytest.mark.parametrize("domain", [None, mc.Polytope([[1, 2]], [2], low=-1, high=3)], ids=["any", "given"])
 def test_the_problems_are_feasible_and_true_to_what_they_declare(limits, domain):
     space, rng = Space(*limits, domain, None, None, True), np.random.default_rng(0)
     instances = [space.instance(rng.random(space.n_genes), space.styles) for _ in range(25)]
-    envs = [each.env(2000) for each in instances if each.id == PHASES]
+    envs = [each.env(1234) for each in instances if each.id == PHASES]
     feasible = [env.comparator(0).feasible for env in envs]
-    assert all(feasible) or (limits[1] and np.mean(feasible) > 0.5)  # A cycle may be longer than a window.
+    assert all(feasible)
     for env in envs[:2]:
         mc.check_env(Instance(PHASES, env.spec.kwargs | {"schedule": "cycle", "has_feasible_point": False}).env(30))
 
@@ -101,6 +108,8 @@ def test_the_schedules():
 def test_an_unfinished_cycle_leaves_an_average_feasible():
     env = mc.make_env(PHASES, f=[[0], [0]], g=[[[1]], [[-1]]], lengths=5, benchmark="average", horizon=23)
     assert env.comparator(0).feasible
+    mixed = mc.make_env(PHASES, f=[[0]], g=[[[1], [1]]], lengths=5, benchmark=["pointwise", "average"], horizon=7)
+    assert mixed.rounds(0, 0, 7)[1].sum(axis=0).tolist() == [[7], [5]]
 
 
 @pytest.mark.parametrize(("claim", "message"), [(1.0, "claims regret <= 1.0"), ("fail", "raised ZeroDivisionError")])
@@ -132,8 +141,9 @@ def test_the_command_writes_a_problem_that_run_replays(tmp_path):
     assert "drift-plus-penalty" in attacked.stdout
     assert out.with_suffix(".png").stat().st_size > 10_000
     replayed = invoke(app, ["run", str(out), "--agent", "uniform", "--set", "horizon=3000", "--seeds", "1", "--json"])
-    env = Instance.load(out)[0].env(3000)
-    assert json.loads(replayed.stdout)["runs"][0]["regret"] == mc.run(env, Still(env.problem), 0).regret
+    instance, _, seed = Instance.load(out)
+    env = instance.env(3000)
+    assert json.loads(replayed.stdout)["runs"][0]["regret"] == mc.run(env, Still(env.problem), seed).regret
     assert "exists" in str(invoke(app, ["attack", "ogd", "--out", str(out)]).exception)
 
 
@@ -142,12 +152,29 @@ def test_the_command_fails_on_a_broken_bound_and_keeps_the_problem(tmp_path):
     assert (
         CliRunner().invoke(app, ["attack", f"{__name__}:Still:claim=1", "--out", str(out), *QUICK_FLAGS]).exit_code == 1
     )
-    instance, horizon = Instance.load(out)
+    instance, horizon, seed = Instance.load(out)
     env = instance.env(horizon)
-    assert mc.run(env, Still(env.problem), 0).regret > 1
+    assert mc.run(env, Still(env.problem), seed).regret > 1
 
 
 def test_a_file_cannot_name_code_to_import(tmp_path):
-    Instance("some_module:Env", {}).save(tmp_path / "a.json", 10, False)
+    Instance("some_module:Env", {}).save(tmp_path / "a.json", 10, 0, False)
     with pytest.raises(ValueError, match="not in `mccoco list`"):
         Instance.load(tmp_path / "a.json")
+
+
+def test_an_agent_that_fits_only_some_sizes_is_attacked_on_those():
+    class OneLimit(Still):
+        @classmethod
+        def refusal(cls, problem):
+            return None if problem.n_constraints == 1 else "needs one constraint"
+
+    assert mc.attack(OneLimit, trials=20, horizon=2560).env(10).problem.n_constraints == 1
+
+
+def test_a_find_replaces_no_file(found, tmp_path):
+    for write, path in ((found.save, tmp_path / "a.json"), (found.plot, tmp_path / "a.png")):
+        path.write_text("mine")
+        with pytest.raises(ValueError, match="exists"):
+            write(path)
+        assert path.read_text() == "mine"

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from mccoco_gym.bench.attack.growth import Contender, Growth, is_feasible, measu
 from mccoco_gym.bench.attack.instance import Instance
 from mccoco_gym.bench.display.numbers import fixed_text, score_text
 from mccoco_gym.bench.display.tables import Table
+from mccoco_gym.files import atomic
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.runner import run
 
@@ -56,7 +58,7 @@ class Finding:
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a .json file that `mccoco run` plays."""
-        self.instance.save(path, self.growth.horizons[0], overwrite)
+        self.instance.save(path, self.growth.horizons[0], self.seeds[0], overwrite)
 
     @cached_property
     def growths(self) -> dict[str, Growth]:
@@ -64,7 +66,7 @@ class Finding:
         found = {str(self.contender): self.growth}
         for id in RIVALS if self.is_confirmed else ():
             if id not in found:
-                grown = measure(Contender.of(id), self.instance, self.growth.horizons, self.seeds[:1], is_feasible)
+                grown = measure(Contender.of(id), self.instance, self.growth.horizons, self.seeds, is_feasible)
                 found |= {id: grown} if grown else {}
         return found
 
@@ -91,7 +93,7 @@ class Finding:
         ]
         return "\n".join(lines)
 
-    def plot(self, path: str | os.PathLike[str]) -> None:
+    def plot(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Draw the scores against T, and the agent's actions beside the comparator."""
         from mccoco_gym.bench.display.drawing import Line, add_legend, draw_scaling, panels
         from mccoco_gym.bench.display.palette import styles
@@ -126,4 +128,5 @@ class Finding:
             axes.set(title=title, xlabel="round")
             axes.locator_params(axis="x", nbins=4)
         others[-1].legend(fontsize=8)
-        figure.savefig(path, dpi=150)
+        with atomic(path, overwrite) as file:
+            figure.savefig(file, dpi=150, format=Path(path).suffix[1:].lower() or "png")

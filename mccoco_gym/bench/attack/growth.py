@@ -82,7 +82,7 @@ class Breach(Exception):
 
     def __init__(self, what: str, instance: Instance, horizon: int, seed: int) -> None:
         super().__init__(f"{what}, at T={horizon:,} with the seed {seed}")
-        self.instance, self.horizon = instance, horizon
+        self.instance, self.horizon, self.seed = instance, horizon, seed
 
 
 def measure(
@@ -100,6 +100,8 @@ def measure(
             agent = contender(env)
         except checks.UnfitError:
             return None
+        except Exception as error:
+            raise Breach(f"making {contender} raised {error!r}", instance, horizon, seeds[0]) from error
         for seed in seeds if seed_matters(env, agent) else seeds[:1]:
             try:
                 result = run(env, agent, seed)

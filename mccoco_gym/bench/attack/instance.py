@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mccoco_gym import checks
 from mccoco_gym.bench.display.numbers import number_text
 from mccoco_gym.files import atomic
+from mccoco_gym.game.domains import Polytope
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.env_registry import list_envs, make_env
 
@@ -41,17 +43,18 @@ class Instance(NamedTuple):
     def key(self) -> str:
         return json.dumps(self, sort_keys=True)
 
-    def save(self, path: str | os.PathLike[str], horizon: int, overwrite: bool) -> None:
-        about = {"kind": _KIND, "format": _FORMAT, "env": self.id, "horizon": horizon, "options": self.options}
+    def save(self, path: str | os.PathLike[str], horizon: int, seed: int, overwrite: bool) -> None:
+        about = {"kind": _KIND, "format": _FORMAT, "env": self.id, "options": self.options}
+        about |= {"horizon": horizon, "seed": seed}
         with atomic(path, overwrite) as file:
             file.write(json.dumps(about).encode() + b"\n")
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> tuple["Instance", int]:
-        """A saved instance, and the horizon that it is played at by default."""
+    def load(path: str | os.PathLike[str]) -> tuple["Instance", int, int]:
+        """A saved instance, and the horizon and the first seed that it is played at."""
         try:
             about = json.loads(Path(path).read_bytes())
-            kind, version, horizon = about["kind"], about["format"], about["horizon"]
+            kind, version, horizon, seed = (about[key] for key in ("kind", "format", "horizon", "seed"))
             instance = Instance(about["env"], dict(about["options"]))
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is damaged, or is not a file that `mccoco attack` wrote ({error})") from None
@@ -61,7 +64,7 @@ class Instance(NamedTuple):
             )
         if instance.id not in list_envs():  # Any other name would import code on the file's say.
             raise ValueError(f"{path} names the environment {instance.id!r}, which is not in `mccoco list`")
-        return instance, horizon
+        return instance, checks.integer("horizon", horizon), checks.integer("seed", seed, 0)
 
     def __str__(self) -> str:
         env: Any = self.env(1000)
@@ -70,7 +73,8 @@ class Instance(NamedTuple):
             settings = ", ".join(f"{name}={value}" for name, value in self.options.items())
             return f"{self.id}, with {settings}.\n{env.__doc__.splitlines()[0]}"
         limits = [_limit(kind, *limit) for kind, limit in zip(problem.kinds, problem.limits.tolist(), strict=True)]
-        lines.append(f"On {problem.domain}, with " + "; ".join(f"g{k} {text}" for k, text in enumerate(limits)) + ".")
+        domain = json.dumps(self.options["domain"]) if isinstance(problem.domain, Polytope) else problem.domain
+        lines.append(f"On {domain}, with " + "; ".join(f"g{k} {text}" for k, text in enumerate(limits)) + ".")
         if len(env.lengths) == 1:
             lines.append("Every round is the same:")
         else:
@@ -80,6 +84,8 @@ class Instance(NamedTuple):
             constraints = (f"g{k} = {_formula(row, problem.dim, problem.g.ridge)}" for k, row in enumerate(g))
             parts = f"f = {_formula(f, problem.dim, problem.f.ridge)}", *constraints
             lines.append(f"{share if len(env.lengths) > 1 else '':>8}  " + ",  ".join(parts))
+        if env.schedule == "cycle" and problem.benchmark != "pointwise" and (period := sum(env.lengths)) > 1:
+            lines.append(f"If {period:,} does not divide T, the last rounds count against no budget or average.")
         return "\n".join(lines)
 
 

@@ -1,6 +1,7 @@
 """The search itself: explore at short horizons, confirm the worst at longer ones, and simplify it."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,7 +43,7 @@ def attack(
     """Search small feasible problems for the one on which an agent's score grows fastest with the horizon.
 
     On Ctrl-C it returns the worst so far. If the agent breaks a bound that it claims, or raises an error, this raises
-    `Breach`, whose `instance` is the problem.
+    `mc.Breach`, whose `instance`, `horizon` and `seed` give the episode.
 
     Args:
         agent: An id, "module:Class", a class, an agent, or `{"id": ..., "options": {...}}`.
@@ -94,15 +95,19 @@ class _Search:
 
     def styles(self) -> list[Style]:
         """Those that the agent can play."""
-        fit, refusal = [], None
-        for style in self.space.styles:
+        fit, refusal = list[Style](), None
+        for style, gene in itertools.product(self.space.styles, (0.9, 0.45, 0.2)):  # The genes set the sizes.
+            if style in fit:
+                continue
             try:
-                self.contender(self.space.instance(np.full(self.space.n_genes, 0.9), [style]).env(self.horizons[0]))
+                self.contender(self.space.instance(np.full(self.space.n_genes, gene), [style]).env(self.horizons[0]))
                 fit.append(style)
             except checks.UnfitError as error:
                 refusal = refusal or error
         if refusal and not fit:
-            raise checks.UnfitError(f"no problem of this search fits, so choose another domain or dim: {refusal}")
+            raise checks.UnfitError(
+                f"no problem of this search fits, so choose another domain, dim or n_constraints: {refusal}"
+            )
         return fit
 
     def explore(self, trials: int) -> None:

@@ -15,7 +15,7 @@ from mccoco_gym import checks
 from mccoco_gym.bench.attack.instance import PHASES, Instance
 from mccoco_gym.checks import Array
 from mccoco_gym.data import trace_settings
-from mccoco_gym.game.domains import Ball, Box, Domain, Simplex
+from mccoco_gym.game.domains import Ball, Box, Domain, Polytope, Simplex
 from mccoco_gym.game.problem import Problem
 
 T = TypeVar("T")
@@ -68,6 +68,8 @@ class Space:
             shapes = [checks.choice("domain", domain.lower(), _SHAPES)]
         elif domain is not None:
             self.domain = trace_settings.domain(domain, self.dim or _MAX_DIM)
+            if not isinstance(self.domain, Simplex | Box | Ball | Polytope):
+                raise ValueError(f"a find is a file, so domain must be a Simplex, Box, Ball or Polytope, not {domain}")
             if self.dim not in (None, self.domain.dim):
                 raise ValueError(f"dim is {dim}, but the domain has {self.domain.dim} coordinates; leave dim out")
             self.dim, shapes = self.domain.dim, ["simplex" if self.domain == Simplex(self.domain.dim) else "given"]
@@ -127,7 +129,9 @@ class Space:
         options |= {"f_family": "SquaredHinge" if style.form == "smooth" else "Linear"}
         # Where slack or a budget pays for violation, the witness need not meet every phase.
         is_paced = bool(genes.take() < 0.7) and (schedule == "cycle" or not self.winnable) and schedule != "random"
-        g, paces = self._met(g, witness, style, _round_shares(lengths, drift and schedule == "cycle"), is_paced)
+        g, paces = self._met(
+            g, witness, style, lengths, _round_shares(lengths, drift and schedule == "cycle"), is_paced
+        )
         options |= {"f": f.tolist(), "g": (g.round(3) + 0.0).tolist(), "has_feasible_point": True}
         return Instance(PHASES, options | self.limits | self._paces(paces))
 
@@ -144,7 +148,9 @@ class Space:
             f, g, witness = abs(f), abs(g[..., :-1]), np.eye(dim)[witness.argmax()]
         return f, g, witness
 
-    def _met(self, g: Array, witness: Array, style: Style, shares: Array, is_paced: bool) -> tuple[Array, Array]:
+    def _met(
+        self, g: Array, witness: Array, style: Style, lengths: Array, shares: Array, is_paced: bool
+    ) -> tuple[Array, Array]:
         """Constraints that the witness meets, and their budgets' paces. `shares` are the phases' parts of a cycle."""
         kinds = np.broadcast_to(self.limits["benchmark"], g.shape[1])
         is_budget = is_paced & (kinds == "budget")
@@ -152,7 +158,11 @@ class Space:
             g = g * (1 - witness * ~is_budget[:, None])
             return g, _up(shares @ (g @ witness))
         values = g[..., :-1] @ witness
-        is_average = is_paced & (kinds == "average") & (style.form == "signed")
+        holds_cycles = [
+            not window or window % lengths.sum() == 0
+            for window in np.broadcast_to(self.limits.get("window", 0), g.shape[1])
+        ]
+        is_average = is_paced & (kinds == "average") & holds_cycles & (style.form == "signed")
         offsets = np.where(is_budget, values / 2, values + g[..., -1])
         offsets = _up(np.where(is_average, shares @ (values - g[..., -1]) + g[..., -1], offsets))
         paces = _up(shares @ (values - offsets).clip(0) ** (2 if style.form == "smooth" else 1))
