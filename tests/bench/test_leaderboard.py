@@ -29,6 +29,7 @@ def test_the_suite_has_every_adversary_of_its_version_at_two_sizes_or_more():
     built_in = {id for id in mc.list_envs() if id.startswith("MCCOCO-")} - {
         "MCCOCO-Trace-v0",
         "MCCOCO-Coins-v0",
+        "MCCOCO-Phases-v0",
         *reacting.BUILT_IN,
     }
     assert set(ranked) == built_in

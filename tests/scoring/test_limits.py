@@ -100,7 +100,7 @@ def test_spellings_of_the_same_limits_are_equal():
         ),
         ({"benchmark": ["average", "budget"]}, "needs budgets"),
         ({"benchmark": ["average", "budget"], "budgets": 3}, "must be 2 numbers, 0 where there is none"),
-        ({"benchmark": ["average", "budget"], "budgets": [None, 3]}, "budgets must be finite"),
+        ({"benchmark": ["average", "budget"], "budgets": [float("nan"), 3]}, "budgets must be finite"),
         ({"benchmark": ["pointwise", "budget"], "budgets": [1, 3]}, r'budgets\[0\] is 1, but .* "pointwise"'),
         ({"benchmark": "average", "budgets": [-1, 3]}, "budgets must be at least 0"),
         ({"budgets": 3}, 'budgets need benchmark="budget"'),
