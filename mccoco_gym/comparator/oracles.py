@@ -77,13 +77,18 @@ class Total(_Windowed):
         self.below = np.where(is_signed, 1.0, -float(self.two_sided))
         self.kinked = self.which & ~is_signed
         self.exact = self.is_quadratic and not self.kinked.any()
+        self._latest: Cuts | None = None
         self.repeats = horizon // self.length
         self.factor, self.limits = factor, np.broadcast_to(limits, self.which.shape)
 
     def cuts(self, u: Array) -> Cuts:
-        return self.split(u, np.full(len(self.below), -1.0), lambda owners, rows: (owners, rows, owners < 0)).rest
+        self._latest = self.split(
+            u, np.full(len(self.below), -1.0), lambda owners, rows: (owners, rows, owners < 0)
+        ).rest
+        return self._latest
 
-    tracked = cuts
+    def tracked(self, u: Array) -> Cuts:
+        return self._latest.moved(u, self.reader.region.stretch) if self.exact and self._latest else self.cuts(u)
 
     def split(self, u: Array, gaps: Array, choose: Callable[[Integers, Array], tuple[Integers, Array, Any]]) -> Kinks:
         """The functions, with the windows within `gaps[k]` of a kink at `u` as rows of their own.

@@ -69,7 +69,8 @@ class _Progress:
     def check(self, v: Array) -> None:
         self.path = [*self.path[-2:], v[: len(self.path[0])].copy()]
         self.n_failures, self.n_trials = self.n_failures + 1 if self.n_trials > 4 else 0, 0
-        if self.n_failures > 2 or np.ptp(self.path, axis=0).max() < 1e-11:
+        is_at_rounding = self.n_failures and abs(self.path[-1] - self.path[-2]).max() < 1e-8
+        if self.n_failures > 2 or is_at_rounding or np.ptp(self.path, axis=0).max() < 1e-9:
             raise StopIteration
 
 

@@ -142,7 +142,7 @@ class Search:
 
             objective, *limits = (
                 frozen(each.near_kinks(u, dim + 10), self.reader.region.stretch)
-                if isinstance(each, Total) and each.is_quadratic
+                if isinstance(each, Total) and each.is_quadratic and not each.exact
                 else tracking(each)
                 for each in (*everything, *self.boundary)
             )
