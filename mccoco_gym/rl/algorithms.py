@@ -1,6 +1,6 @@
 """The four algorithms, with settings that learn here.
 
-The adversary is oblivious, so an action matters to later rewards only through the queues. All of them
+Against an oblivious adversary, an action matters to later rewards only through the queues. All of them
 therefore use `gamma=0`, which removes most of the noise from what they estimate.
 """
 
