@@ -73,7 +73,7 @@ def against_highs() -> None:
     )
     for kind in KINDS:
         env = Providers(10_000, kind)
-        ours, costs = timed(lambda env=env: env.solution(0).sequence_costs)  # type: ignore[misc]
+        ours, costs = timed(lambda env=env: env.solution_of(0).sequence_costs)  # type: ignore[misc]
         theirs, cost = timed(whole_program(env))
         print(f"| {kind} | {ours:.2f} | {theirs / ours:.1f}x | {(costs[-1] - cost) / env.horizon:.0e} |", flush=True)
 
@@ -84,7 +84,7 @@ def in_the_horizon() -> None:
         seconds, peaks = [], []
         for horizon in (10**5, 10**6):
             tracemalloc.start()
-            solution = Providers(horizon, "windows of 60").solution(0)
+            solution = Providers(horizon, "windows of 60").solution_of(0)
             seconds.append(timed(lambda: getattr(solution, name))[0])  # noqa: B023
             peaks.append(f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}")
             tracemalloc.stop()
@@ -111,7 +111,7 @@ def against_cvxpy() -> None:
 
 def main() -> None:
     for kind in KINDS:  # Compile first.
-        assert len(Providers(200, kind).solution(0).sequence_costs)
+        assert len(Providers(200, kind).solution_of(0).sequence_costs)
     for table in (against_highs, against_cvxpy, in_the_horizon):
         table()
         print()

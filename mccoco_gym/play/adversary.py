@@ -160,13 +160,13 @@ class Adversary(gym.Env[Observation, Array]):
 
     def episode(self, seed: int) -> Episode:
         """The rounds of a seed."""
-        return self.solution(seed).episode
+        return self.solution_of(seed).episode
 
-    def hindsight(self, seed: int) -> Problem:
+    def hindsight_problem(self, seed: int) -> Problem:
         """The problem with the scales that it lacks read off an episode. No agent may see it."""
         return self.episode(seed).hindsight
 
-    def solution(self, seed: int) -> Solution:
+    def solution_of(self, seed: int) -> Solution:
         """What hindsight knows of an episode. That of recent ones is remembered, and the blocks of the latest."""
         seed = seed if self.seed_dependent else 0
         with self._turn_lock:
@@ -183,7 +183,7 @@ class Adversary(gym.Env[Observation, Array]):
     def comparator(self, seed: int) -> Comparator:
         """The point that regret is measured against, solved once per episode."""
         with self._turn_lock:
-            return self.solution(seed).comparator
+            return self.solution_of(seed).comparator
 
     def _closed_form(self, seed: int) -> Array | None:
         """`known_comparator`, unless a subclass has changed the rounds that it was derived for."""
@@ -206,7 +206,7 @@ class Adversary(gym.Env[Observation, Array]):
         if not self.score_dynamic or (has_optima and self.score_regret):
             return None
         with self._turn_lock:
-            return self.solution(seed).sequence_costs
+            return self.solution_of(seed).sequence_costs
 
     def scored_optima(self, block: Block) -> Array:
         """`optima` as the scorer takes them: rows of length 0 where there are none."""
@@ -225,14 +225,14 @@ class Adversary(gym.Env[Observation, Array]):
             if seed is None:
                 seed = int(self.np_random.integers(FIRST_DRAWN_SEED, 2 * FIRST_DRAWN_SEED))
             is_running = 0 <= self._t < self.horizon
-            self._open(seed)
+            self._open_episode(seed)
             self._turn_lock.start(interrupts=is_running)
             self.episode_seed = seed
             self._t = self._row = self._stop = 0
             info = self._info(0.0 if len(self.tally.comparator) else UNSCORED, 0.0, 0.0, 0.0)
             return {"f": np.zeros(self.problem.f_shape), "g": np.zeros(self.problem.g_shape)}, info
 
-    def _open(self, seed: int) -> None:
+    def _open_episode(self, seed: int) -> None:
         """Solve an episode, and start its scores."""
         self.sequence_costs(seed)
         self.tally, self._episode = self.new_tally(seed), self.episode(seed)
@@ -244,7 +244,7 @@ class Adversary(gym.Env[Observation, Array]):
             if self._row == self._stop or self._turn_lock.displaced or self._confirms_steps:
                 self._prepare()
             if type(action) is not np.ndarray or action.dtype is not _FLOAT or not action.flags.c_contiguous:
-                action = self._read(action)
+                action = self._action_array(action)
             if action.shape != self._action_shape:
                 checks.finite(f"action in round {self._t}", action, self._action_shape)
             row, f, g = self._row, self._f, self._g
@@ -260,7 +260,7 @@ class Adversary(gym.Env[Observation, Array]):
                 info = self._with_dynamic_regret(info)
             return {"f": f[row], "g": g[row]}, -loss, self._t == self.horizon, False, info
 
-    def _read(self, action: Any) -> Array:
+    def _action_array(self, action: Any) -> Array:
         return checks.floats("action", by_label(self.problem, "action", action, self._label_order))
 
     def _with_dynamic_regret(self, info: dict[str, Any]) -> dict[str, Any]:
@@ -311,17 +311,17 @@ class Adversary(gym.Env[Observation, Array]):
         """Adopt scores that were kept elsewhere for the current episode, as `run` does."""
         self.tally, self._t, self._row, self._stop = tally, tally.total("rounds"), 0, 0
 
-    def settle(self) -> None:
+    def settle_regret(self) -> None:
         """Finish the scores of the rounds played. An oblivious adversary's are always up to date."""
 
-    def result(self, tally: Tally, **about: Any) -> Result:
+    def result_of(self, tally: Tally, **about: Any) -> Result:
         """The scores of one player of the current episode."""
         seed, count = self.episode_seed or 0, self.problem.n_constraints
         with self._turn_lock:
             is_priced = self.score_prices and len(tally.comparator)
-            prices = self.solution(seed).prices.copy() if is_priced else np.full(count, math.nan)
+            prices = self.solution_of(seed).prices.copy() if is_priced else np.full(count, math.nan)
             about |= {"feasible": self.feasible, "seed": self.episode_seed, "prices": prices}
-            return Result.of(tally, self.hindsight(seed), self.sequence_costs(seed), **about)
+            return Result.of(tally, self.hindsight_problem(seed), self.sequence_costs(seed), **about)
 
     def render(self) -> Any:
         """The scores so far and the last action, as an image or as text."""

@@ -36,14 +36,14 @@ class CompiledReactiveAdversary(ReactiveAdversary, ABC):
 
     def start(self, rng: np.random.Generator) -> None:
         draws = Draws(int(rng.integers(2**63)))
-        self._key, self.current_script, self._bound = draws.key(), self.script(draws), None
+        self._script_key, self.current_script, self._bound = draws.key(), self.script(draws), None
 
     def _binding(self) -> tuple[Pointed | Checked, Any, Any]:
         if self._bound is None:
             script, problem = self.current_script, self.problem
             if not (own := is_own(type(script))):
                 check_record(script, "script", "respond")
-            opponent, storage = opponent_of(script, self._key, own)
+            opponent, storage = opponent_of(script, self._script_key, own)
             f, g = np.empty(problem.f_shape), np.empty(problem.g_shape)
             self._bound = opponent, storage, _respond.bind(opponent, f, g, read_only(np.empty(0)), 0, guarded=not own)
         return self._bound

@@ -48,8 +48,8 @@ class ReactiveAdversary(Adversary):
                 "horizon, or keep no log: pass score_regret=False and score_dynamic=False, with declared ranges"
             )
         self._verifies_draws = self._confirms_steps = False
-        self._log: Log | None = None
-        self._played: Solution | None = None
+        self._round_log: Log | None = None
+        self._played_solution: Solution | None = None
 
     @property
     def _is_logged(self) -> bool:
@@ -65,11 +65,11 @@ class ReactiveAdversary(Adversary):
         """
         raise NotImplementedError(f"{type(self).__name__} must define respond")
 
-    def begin(self, seed: int) -> None:
+    def begin_rounds(self, seed: int) -> None:
         """Start an episode's rounds, apart from any scores."""
-        self._log, self._played = Log(self.problem) if self._is_logged else None, None
-        self._rng = np.random.default_rng([2, seed])
-        self.start(self._rng)
+        self._round_log, self._played_solution = Log(self.problem) if self._is_logged else None, None
+        self._episode_rng = np.random.default_rng([2, seed])
+        self.start(self._episode_rng)
 
     def reveal(self, t: int, x: Array) -> Block:
         """Round `t` in reply to `x`, checked and logged, as a new block of one round."""
@@ -78,35 +78,37 @@ class ReactiveAdversary(Adversary):
             for name, part in zip("fg", self._response(t, x), strict=True)
         )
         block = check_rounds(self.problem, t, f, g, x)
-        self.keep(block)
+        self.log_rounds(block)
         return block
 
     def _response(self, t: int, x: Array) -> tuple[Any, Any]:
-        response = self.respond(t, x.copy(), self._rng)
+        response = self.respond(t, x.copy(), self._episode_rng)
         if not isinstance(response, tuple | list) or len(response) != 2:
             raise ValueError(f"{type(self).__name__}.respond must return the pair (f, g), not {response!r:.80}")
         return response[0], response[1]
 
-    def keep(self, block: Block) -> None:
+    def log_rounds(self, block: Block) -> None:
         """Log rounds that have been played."""
-        if self._log is not None:
-            self._log.write(*block)
-        self._played = None
+        if self._round_log is not None:
+            self._round_log.write(*block)
+        self._played_solution = None
 
-    def solution(self, seed: int) -> Solution:
+    def solution_of(self, seed: int) -> Solution:
         """What hindsight knows of the rounds played so far in the current episode, which must have this seed."""
         with self._turn_lock:
             name = type(self).__name__
             if not self._is_logged:
                 raise ValueError(f"{name} keeps the rounds that were played only with score_regret=True")
-            if self._log is None or not self._log.horizon or seed != self.episode_seed:
+            if self._round_log is None or not self._round_log.horizon or seed != self.episode_seed:
                 raise ValueError(f"{name} reacts to the play, so episode {seed} exists only after an agent plays it")
-            if self._played is None:
-                self._played = Solution(Episode(self._log, seed, scales=self.hindsight_scales), self._closed_form)
-            return self._played
+            if self._played_solution is None:
+                self._played_solution = Solution(
+                    Episode(self._round_log, seed, scales=self.hindsight_scales), self._closed_form
+                )
+            return self._played_solution
 
-    def hindsight(self, seed: int) -> Problem:
-        return super().hindsight(seed) if self._is_logged else self.problem
+    def hindsight_problem(self, seed: int) -> Problem:
+        return super().hindsight_problem(seed) if self._is_logged else self.problem
 
     def rounds(self, seed: int, start: int, stop: int) -> tuple[Array, Array]:
         log = self.episode(seed).adversary
@@ -118,9 +120,9 @@ class ReactiveAdversary(Adversary):
         """Refuse steps until the scores catch up with the adversary's state, so that a failure ends the episode."""
         self._t = -1
 
-    def _open(self, seed: int) -> None:
+    def _open_episode(self, seed: int) -> None:
         self.suspend()
-        self.begin(seed)
+        self.begin_rounds(seed)
         self.tally, self.feasible, self.solving_seconds = Tally.start(self.problem, None), None, 0.0
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -128,7 +130,7 @@ class ReactiveAdversary(Adversary):
         with self._turn_lock:
             self._require_running()
             problem, t, x = self.problem, self._t, np.empty(self.problem.dim)
-            action = checks.finite(f"action in round {t}", self._read(action), self._action_shape)
+            action = checks.finite(f"action in round {t}", self._action_array(action), self._action_shape)
             problem.call(_admit, x, action, unscaled=True)
             self.suspend()
             if len(self.tally.comparator):  # It was settled early, on fewer rounds.
@@ -143,15 +145,15 @@ class ReactiveAdversary(Adversary):
 
     def _last_info(self, max_ccv: float, cost: float, loss: float) -> dict[str, Any]:
         began = time.perf_counter()
-        self.settle()
+        self.settle_regret()
         info = self._with_dynamic_regret(self._info(self.tally.total("regret"), max_ccv, cost, loss))
         self.solving_seconds = time.perf_counter() - began
         return info
 
-    def settle(self) -> None:
+    def settle_regret(self) -> None:
         """Score regret on the rounds played so far."""
         if self.score_regret and self._t > 0 and not len(self.tally.comparator):
-            solution = self.solution(self.episode_seed or 0)
+            solution = self.solution_of(self.episode_seed or 0)
             point, self.feasible = solution.comparator
             self.tally = self.tally.against(point, solution.costs(self.tally.marked_rounds()))
 

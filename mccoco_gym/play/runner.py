@@ -207,7 +207,7 @@ class _Player:
             if self.agent.problem is not problem:
                 check_rounds(problem, *block)
             self._score(block, env.scored_optima(block), actions)
-            env.keep(block)
+            env.log_rounds(block)
             env.resume_from(self.tally)
             if progress:
                 progress(len(block.f))
@@ -256,9 +256,9 @@ class _Player:
             return self.error
         env, actions = self.env, None if self.actions is None else self.actions[: self.tally.total("rounds")]
         if not isinstance(env, ReactiveAdversary):
-            return env.result(self.tally, seconds=self.seconds, actions=actions)
+            return env.result_of(self.tally, seconds=self.seconds, actions=actions)
         try:  # These rounds are this agent's alone, and so is a failure to solve them.
-            env.settle()
-            return env.result(env.tally, seconds=self.seconds - env.solving_seconds, actions=actions)
+            env.settle_regret()
+            return env.result_of(env.tally, seconds=self.seconds - env.solving_seconds, actions=actions)
         except Exception as error:
             return error

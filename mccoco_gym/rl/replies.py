@@ -36,7 +36,7 @@ class Replies:
     def __init__(self, env: ReactiveAdversary, count: int) -> None:
         self.problem = env.problem
         first = _copy_of(env)
-        first.begin(0)  # This drops any rounds that the env has logged, which the others would copy.
+        first.begin_rounds(0)  # This drops any rounds that the env has logged, which the others would copy.
         self.envs = [first, *(_copy_of(first) for _ in range(count - 1))]
         self._scripts: Integers | None = None
         self._scratch = np.empty(self.problem.n_constraints)
@@ -61,13 +61,13 @@ class Replies:
     def keep(self, start: int, f: Array, g: Array) -> None:
         """Log (rounds, copies, ...) replies from round `start`, unless `reveal` has done so."""
         for i, env in enumerate(self.envs if self._scripts is not None else ()):
-            env.keep(Block(start, f[:, i], g[:, i]))
+            env.log_rounds(Block(start, f[:, i], g[:, i]))
 
     def settle(self) -> list[bool | None]:
         """Write each copy's regret into its tally. Returns whether its rounds were feasible."""
         for env in self.envs:
             env.resume_from(env.tally)
-            env.settle()
+            env.settle_regret()
         return [env.feasible for env in self.envs]
 
 

@@ -145,7 +145,9 @@ def test_every_env_has_dynamic_regret(id):
 def test_the_best_sequence_equals_a_closed_form():
     env = mc.make_env("MCCOCO-Drifting-v0", horizon=300, noise=0.2)
     result = run(env)
-    np.testing.assert_allclose(result.total_loss - result.dynamic_regret, env.solution(0).sequence_costs[-1], atol=1e-5)
+    np.testing.assert_allclose(
+        result.total_loss - result.dynamic_regret, env.solution_of(0).sequence_costs[-1], atol=1e-5
+    )
 
 
 def test_the_curve_and_the_step_loop_have_dynamic_regret():

@@ -258,3 +258,14 @@ def test_a_family_that_raises_leaves_the_totals_alone():
     with pytest.raises(ValueError, match="must be finite"):
         env.step([0.123])
     assert env.step([0.0])[4]["regret"] == 0
+
+
+def test_a_users_adversary_may_use_common_words_for_its_own_attributes():
+    class Planted(mc.Adversary):
+        def round(self, seed, t, rng):
+            return self.prices, [self.solution]
+
+    env = Planted(mc.Problem(mc.Simplex(2), 5, 1))
+    env.prices, env.solution = [0, 1], [1, -1]
+    env.result = env.hindsight = env.limits = env.window = None
+    assert mc.run(env, mc.make_agent("uniform", env), 0).prices == pytest.approx([1 / 2])  # Weight saves 1 and uses 2.
