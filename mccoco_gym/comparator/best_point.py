@@ -66,7 +66,7 @@ def _cheapest_of_least_excess(reader: Reader) -> tuple[Array, Array]:
             return least, least  # A strongly convex excess is least at one point.
         # These points form a set with no interior, which a solver may take for an empty one.
         for margin in (0.0, 0.1 * AIM, AIM, TOLERANCE, 10 * TOLERANCE):
-            limit = oracles.excess(reader, allowance + margin * max(allowance, 1))
+            limit = oracles.excess(reader, allowance + margin * np.clip(allowance, 1, 1e3))
             u = Search(reader, oracles.cost(reader), [limit], least).run()
             if u is not None:
                 # Around a single point, a tolerance of 1e-8 on a curved excess frees a step of about 1e-4.

@@ -50,7 +50,7 @@ class Relaxation:
 
     def add(self, cuts: Cuts, below_level: bool, extra: tuple[Any, Any, Any] | None = None) -> None:
         """Require `cut <= level`, or `cut <= 0`. `extra` adds coefficients at some (rows, columns)."""
-        constants, slopes, curves = self._expand(cuts)
+        constants, slopes, curves = self._expand(cuts._replace(slopes=self.region.levelled(cuts.slopes)))
         dense = np.column_stack([slopes, np.full(len(curves), -float(below_level)), curves])
         rows, columns, values = Sparse.of(dense).plus(*extra) if extra else Sparse.of(dense)
         if len(constants):

@@ -245,3 +245,13 @@ def test_a_round_of_pure_rounding_is_no_violation():
 def test_entries_beyond_what_highs_takes(benchmark):
     env = trace(f=[[0, 1]] * 2, g=[[[1e16, -1e16]]] * 2, g_scale=1, benchmark=benchmark)
     np.testing.assert_allclose(env.comparator(0).point, [0.5, 0.5])
+
+
+@pytest.mark.parametrize("size", [1e9, 1e10])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_round_that_is_impossible_by_far_hides_no_other(seed, size):
+    rng = np.random.default_rng(seed)
+    f, g = rng.uniform(0.5, 1.5, (48, 3)) * [1, 2, 3], rng.integers(32, 96, (48, 1, 3)) / 64 * [2, 1.25, 0.5] - 1
+    near, far = (trace(f=f, g=g + by * (np.arange(48) == 5)[:, None, None]).comparator(0) for by in (8, size))
+    assert not far.feasible
+    np.testing.assert_allclose(far.point, near.point, atol=1e-4)
