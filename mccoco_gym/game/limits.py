@@ -32,12 +32,6 @@ def read_kinds(benchmark: Any, count: int) -> tuple[str, ...]:
     return tuple(str(checks.choice("benchmark", name, BENCHMARKS)) for name in _one_each("benchmark", benchmark, count))
 
 
-def read_benchmark(benchmark: Any, count: int) -> str | tuple[str, ...]:
-    """One name where all constraints share it, else one for each."""
-    kinds = read_kinds(benchmark, count)
-    return kinds[0] if len(set(kinds)) == 1 else kinds
-
-
 def read_window(window: Any, kinds: tuple[str, ...]) -> tuple[int | None, ...] | None:
     """Each constraint's window, with None for the default; None where all have the default."""
     if window is None:

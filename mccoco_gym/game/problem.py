@@ -120,8 +120,8 @@ class Problem:
             for name, rank in _PER_CONSTRAINT.items()
         )
 
-        self.benchmark = limits.read_benchmark(benchmark, count)
-        self.kinds = kinds = (self.benchmark,) * count if isinstance(self.benchmark, str) else self.benchmark
+        self.kinds = kinds = limits.read_kinds(benchmark, count)
+        self.benchmark: str | tuple[str, ...] = kinds[0] if len(set(kinds)) == 1 else kinds
         self.window, self.budgets = limits.read_window(window, kinds), limits.read_budgets(budgets, kinds)
         self.limits = limits.table(kinds, self.window, self.budgets)
 

@@ -6,6 +6,7 @@ Each raises `AssertionError` with the rule that was broken. Give them a short ho
 import copy
 import pickle
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -20,6 +21,7 @@ from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.play.runner import run, seed_matters
+from mccoco_gym.scoring.result import Result
 
 
 def _require(holds: Any, rule: str) -> None:
@@ -64,9 +66,15 @@ def check_agent(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> None:
     if not seed_matters(env, agent):
         other = run(env, agent, seed + 1, record_actions=True)
         _require(other.actions == result.actions, "seed_dependent is False, but the seed changes the play")
+    for name, measured, bound in broken_bounds(agent, result):
+        raise AssertionError(f"{name} is {measured}, above the claimed bound {bound}")
+
+
+def broken_bounds(agent: Agent, result: Result) -> Iterator[tuple[str, Any, Any]]:
+    """Each score above its claimed bound, as its name, value and bound. An infeasible episode has no bounds."""
     for name, bound in agent.bounds().items() if result.feasible else ():
-        measured = getattr(result, name)
-        _require(measured is None or measured <= bound, f"{name} is {measured}, above the claimed bound {bound}")
+        if (measured := getattr(result, name)) is not None and not np.all(measured <= bound):
+            yield name, measured, bound
 
 
 def check_env(env: gym.Env[Any, Any], seed: int = 0) -> None:

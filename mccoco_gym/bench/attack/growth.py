@@ -16,6 +16,7 @@ from mccoco_gym.game.episode import Episode
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.agent_registry import agent_class, agent_id
+from mccoco_gym.play.conformance import broken_bounds
 from mccoco_gym.play.runner import run, seed_matters
 from mccoco_gym.scoring.result import Result, score_parts
 
@@ -109,9 +110,8 @@ def measure(
                 return None
             except Exception as error:
                 raise Breach(f"{contender} raised {error!r}", instance, horizon, seed) from error
-            for name, bound in agent.bounds().items() if result.feasible else ():
-                if (measured := getattr(result, name)) is not None and not np.all(measured <= bound):
-                    raise Breach(f"{contender} claims {name} <= {bound}, but has {measured}", instance, horizon, seed)
+            for name, measured, bound in broken_bounds(agent, result):
+                raise Breach(f"{contender} claims {name} <= {bound}, but has {measured}", instance, horizon, seed)
             if not is_fair(env, result):
                 return None
             row.append(score_parts(result))

@@ -50,13 +50,13 @@ class Candidates(NamedTuple):
     is_open: Any
     """Whether each row of the window at hand may have a price."""
 
-    def admit(self, t: int, outcome: Array, tolerance: float) -> bool:
-        """Keep an outcome that beats the others at the round's prices. Returns whether it does."""
+    def admit(self, t: int, outcome: Array, tolerance: float) -> None:
+        """Keep an outcome that beats the others at the round's prices."""
         outcomes, weights, count = self.outcomes[t], self.weights[t], self.counts[t]
         value = outcome[0] + dot(self.prices[t], outcome[1:])
         for j in range(count):
             if outcomes[j, 0] + dot(self.prices[t], outcomes[j, 1:]) <= value + tolerance:
-                return False
+                return
         if count == len(weights):  # Merge the two lightest, which keeps the present mixture within reach.
             for last in (count - 1, count - 2):
                 lightest = last
@@ -71,7 +71,6 @@ class Candidates(NamedTuple):
             add(outcomes[count - 1], share, outcomes[count])
         copy(outcomes[count], outcome)
         self.counts[t] = count + 1
-        return True
 
     def mix(self, mixer: Mixer, i: int, ks: Integers, charges: Array, tolerance: float) -> None:
         """Find the best mixture in longest window `i`, and its prices. `charges` are those of the totals."""
