@@ -14,7 +14,7 @@ from mccoco_gym.jit.vectors import fill, multiply
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
 from .mc1 import hedge
-from .mc3 import Descent
+from .parts.descent import Descent
 from .parts.potential import enters
 from .parts.problems import origin
 

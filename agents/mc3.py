@@ -10,9 +10,10 @@ from mccoco_gym.checks import Array
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Scalar, record, remembers, scalar
-from mccoco_gym.jit.vectors import add, dot, fill, largest, scale
+from mccoco_gym.jit.vectors import fill, largest, scale
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
+from .parts.descent import Descent
 from .parts.potential import enters, exponentials, priorities_of, rescale_queues
 from .parts.problems import in_unit_range, origin
 
@@ -25,7 +26,7 @@ class Algorithm3(NamedTuple):
     x: Array
     queues: Array
     shift: Scalar
-    learner: "Descent"
+    learner: Descent
     lams: Array
     values: Array
     weights: Array
@@ -49,27 +50,6 @@ class Algorithm3(NamedTuple):
     def rescale(self, f_ratio: float, g_ratios: Array) -> None:
         rescale_queues(self.queues, g_ratios, self.lams, self.shift)
         self.learner.shrink(f_ratio)
-
-
-@record
-class Descent(NamedTuple):
-    """Algorithm 3's base learner: adaptive gradient descent."""
-
-    squares: Scalar
-    """Sigma."""
-    diameter: float
-
-    def learn(self, x: Array, game: Game, gradient: Array, unit: float = 1.0, G: float = 1.0) -> None:
-        """As `Hedge.learn`, but it needs only the gradient."""
-        self.squares[0] += dot(gradient, gradient)  # 7
-        if self.squares[0] > 0:
-            eta = self.diameter / math.sqrt(2 * self.squares[0])  # 8
-            add(x, -eta, gradient)  # 9
-            game.domain.project(x, x)
-
-    def shrink(self, factor: float) -> None:
-        """Multiply all past gradients by `factor`."""
-        self.squares[0] *= factor * factor
 
 
 def algorithm_3(problem: Problem, lams: Array, diameter: float) -> Algorithm3:

@@ -6,8 +6,8 @@ from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import scalar
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
-from .mc3 import Descent
 from .parts.costs_alone import CostsAlone
+from .parts.descent import Descent
 from .parts.problems import origin
 
 

@@ -13,7 +13,7 @@ from mccoco_gym.jit import Scalar, record, remembers, scalar
 from mccoco_gym.jit.vectors import add, dot, fill, largest, multiply, scale
 from mccoco_gym.play.compiled_agent import CompiledAgent
 
-from .mc3 import Descent
+from .parts.descent import Descent
 from .parts.potential import exponentials
 from .parts.problems import origin, scaled_lipschitz
 

@@ -20,7 +20,6 @@ from typing import Any
 import numpy as np
 
 import mccoco_gym as mc
-from benchmarks import plain_auto
 from benchmarks.core import step_loop
 from mccoco_gym import checks, rl
 from mccoco_gym.comparator import Solution
@@ -49,7 +48,7 @@ def plain_random(problem: mc.Problem) -> Iterator[Any]:
             yield weights / weights.sum()
 
 
-RULES: dict[str, Any] = plain.RULES | plain_baselines.RULES | plain_auto.RULES | {"random": plain_random}
+RULES: dict[str, Any] = plain.RULES | plain_baselines.RULES | {"random": plain_random}
 
 
 def plain_round(env: Any, agent: str) -> float:
@@ -128,7 +127,7 @@ def measure(size: str) -> None:
         options = {key: value for key, value in SIZES[size].items() if key in taken}
         scored, options = mc.make_env(id, **options), options | {"score_regret": False}
         env: Any = mc.make_env(id, **options)
-        plains = {agent: plain_round(env, agent) for agent in mc.list_agents(env)}
+        plains = {agent: plain_round(env, agent) for agent in mc.list_agents(env) if agent in RULES}
         for agent, theirs in plains.items():
             player = mc.make_agent(agent, env)
             ours = {"`mc.run`": seconds(partial(mc.run, env, player))}

@@ -106,7 +106,7 @@ class Phases(CompiledAdversary):
         self.schedule, self.drift = checks.choice("schedule", schedule, SCHEDULES), checks.flag("drift", drift)
         self.seed_dependent = schedule == "random"
         families = {kind.__name__: kind() for kind in (Linear, Affine, SquaredHinge)}
-        of_f, of_g = (families[checks.choice("family", name, families)] for name in (f_family, g_family))
+        of_f, of_g = (families[checks.choice("family", str(name), families)] for name in (f_family, g_family))
         problem = Problem(
             trace_settings.domain(domain, self.f.shape[1] - of_f.n_params(0)),
             horizon,

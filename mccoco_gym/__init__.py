@@ -54,7 +54,6 @@ if TYPE_CHECKING:
     from mccoco_gym.live.loading import load_agent as load_agent
     from mccoco_gym.play.adversary import Adversary as Adversary
     from mccoco_gym.play.agent import Agent as Agent
-    from mccoco_gym.play.agent import make_agent as make_agent
     from mccoco_gym.play.agent_registry import list_agents as list_agents
     from mccoco_gym.play.agent_registry import register_agent as register_agent
     from mccoco_gym.play.compiled_adversary import CompiledAdversary as CompiledAdversary
@@ -62,9 +61,11 @@ if TYPE_CHECKING:
     from mccoco_gym.play.compiled_reactive_adversary import CompiledReactiveAdversary as CompiledReactiveAdversary
     from mccoco_gym.play.conformance import check_agent as check_agent
     from mccoco_gym.play.conformance import check_env as check_env
+    from mccoco_gym.play.making import make_agent as make_agent
     from mccoco_gym.play.reactive_adversary import ReactiveAdversary as ReactiveAdversary
     from mccoco_gym.play.runner import run as run
     from mccoco_gym.play.runner import run_many as run_many
+    from mccoco_gym.play.shield import shield as shield
     from mccoco_gym.scoring.result import Result as Result
     from mccoco_gym.scoring.scoreboard import Scoreboard as Scoreboard
 
@@ -93,7 +94,9 @@ _MODULES = {
     "jit.draws": ["agent_seed"],
     "live.loading": ["load_agent"],
     "play.adversary": ["Adversary"],
-    "play.agent": ["Agent", "make_agent"],
+    "play.shield": ["shield"],
+    "play.agent": ["Agent"],
+    "play.making": ["make_agent"],
     "play.agent_registry": ["list_agents", "register_agent"],
     "play.compiled_adversary": ["CompiledAdversary"],
     "play.compiled_agent": ["CompiledAgent"],

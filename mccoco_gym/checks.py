@@ -75,6 +75,8 @@ def choice(name: str, value: Any, valid: Iterable[str]) -> str:
 
 def floats(name: str, value: Any) -> Array:
     """A contiguous float64 array, which may share memory with `value`."""
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.flags.c_contiguous:
+        return value
     try:
         given = np.asarray(value)
         if given.dtype.kind not in "biufO" or np.ma.is_masked(value):

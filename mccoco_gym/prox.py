@@ -118,6 +118,14 @@ class Prox(NamedTuple):
         for k in range(len(params)):
             self.curvatures[k] = functions.curvature(params, k)
 
+    def rows_from(self, first: int, multipliers: Array) -> "Prox":
+        """The same step without its first rows, and with the caller's multipliers. It shares all arrays."""
+        rows = self.values[first:], self.slopes[first:], self.curvatures[first:], self.weights[first:]
+        dual = multipliers[first:], self.share, self.norms[first:], self.gains[first:]
+        scratch = self.active, self.before, self.direction, self.factor, self.z, self.move, self.scratch
+        head = max(self.n_squared - first, 0), self.target, self.at
+        return Prox(*(head + rows + dual + scratch))
+
     def solve(self, x: Array, domain: Geometry, count: int) -> None:
         """Write the minimiser under the first `count` constraints into `x`."""
         if not self.attempt(x, domain, count):

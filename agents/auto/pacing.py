@@ -1,7 +1,7 @@
-"""How `auto` spreads what is left of each constraint's allowance over the rounds that are left."""
+"""What the play has cost and used, and what each coming round may use."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,225 +9,140 @@ from mccoco_gym.checks import Array, Integers
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.limits import WHOLE_EPISODE, ends_window
 from mccoco_gym.game.problem import Problem
-from mccoco_gym.jit import record, remembers, reordered
-from mccoco_gym.jit.vectors import add, copy, dot, fill, multiply, scale, smallest, softmin
+from mccoco_gym.jit import Scalar, record, remembers, scalar
+from mccoco_gym.jit.vectors import multiply
 
-ROUNDING = 1e-9
-"""A scaled value this near 0 counts as 0, so that rounding decides nothing."""
-_RECENT = 0.05
-"""The weight of the latest round among recent errors."""
-_NOISE = 3 * _RECENT
-"""Six times the share of their mean square that the mean of independent errors has."""
-_AGILITY = 0.1
-_MARGIN = 0.5
-_WIDEST_MARGIN = 3.0
-"""In standard deviations of a window's sum."""
-_PENALTY = 4.0
-_NEAR = 0.05
-"""Points closer than this many diameters say little about curvature."""
-VALUE, CURVATURE, ROUNDS, BIAS, VALUE_SQUARE, SLOPE_SQUARE, USUAL_PRICE, CLIPPED = range(8)
-
-
-@reordered
-def _errors(slope: Array, model: Array, bias: Array) -> tuple[float, float]:
-    """Turn `slope` into the model's error, and average it into `bias`. Returns their squared lengths."""
-    square = bias_square = 0.0
-    for i in range(len(slope)):
-        slope[i] -= model[i]
-        bias[i] += _RECENT * (slope[i] - bias[i])
-        square += slope[i] * slope[i]
-        bias_square += bias[i] * bias[i]
-    return square, bias_square
+from ..parts.uses import Uses
+from .ledger import is_windowed
 
 
 @record
-@remembers("used settled facts slopes biases")
+@remembers("paid is_ahead used squares uses allowances")
 class Pacing(NamedTuple):
-    """A forecast of one round's use of each constraint at x, with `u = x - centre`:
+    """Spreads what is left of each budget over the n rounds left, as re-solving rules do (Jasin and Kumar, 2012):
 
-        facts[k, VALUE] + slopes[k] @ u + facts[k, CURVATURE] / 2 * |u|^2
+        allowance_k = (budget_k - used_k - margin * spread_k * sqrt(n)) / n
 
-    It is the mean of the tangents at the points played, and forgets as fast as its errors show a bias.
-    Under a budget with room left, a constraint that has been slack forgets only while it uses more than
-    forecast: its use is 0 in quiet spells, and forgetting then would repeat the violation after each.
+    Only an average of the whole episode can repay an excess, so every other allowance is at least 0. With no horizon,
+    as many rounds are taken to be left as have been played.
 
-    The kinks of `max(g, 0)` enter as the curvature that explains the use at the learners' own points.
-    Tangents alone would send the play to far corners, where they understate the use.
+    An open window is *steered* in the same way, so that its sum ends just below 0. That suits noise, but a cycle may
+    make up for a bad start by itself. So after the first window, it steers only while the play has little regret.
     """
 
-    on_average: Any
-    signed: Any
-    """Whether each use is `g`, as on average once it may be negative, or `max(g, 0)`."""
-    n_signed: Integers
-    windows: Integers
     horizon: int
-    unfunded: bool
-    """Whether there is no budget at all."""
+    """0 where there is none."""
+    windows: Integers
     budgets: Array
-    """In the user's units; 0 where there is none."""
+    """In the user's units."""
+    has_pace: bool
+    """Whether any limit `is_paced`."""
+    paid: Scalar
+    is_ahead: Scalar
+    """Whether the play had cost at most `sqrt(t)` more than the leader would have, when a window last ended."""
     used: Array
-    settled: Array
-    """The use of finished windows; empty where there are no windows."""
-    room: Array
-    """Each scaled budget less all use so far; in a window, that window's share of it."""
-    spare: Array
-    """The violation that one round may have: the room, or infinity where later slack can undo it."""
-    facts: Array
-    slopes: Array
-    biases: Array
-    trials: Array
-    """(2, K): the round's values at the learners' points."""
-    offset: Array
-    slope: Array
-    factor: Array
+    squares: Array
+    """The sums of squares of each round's use; in a window, of its signed value."""
+    uses: Uses
+    allowances: Array
+    ceilings: Array
+    """What no feasible point's constraints exceed in any one round."""
+    values: Array
+    """The constraints at the point played."""
 
-    def started(self) -> bool:
-        return bool(self.facts[0, ROUNDS] > 0)
+    def charge(self, game: Game, f: Array, g: Array, t: int) -> float:
+        """Book a round. Returns what it cost."""
+        cost = game.f.value_at(f, game.played)
+        self.paid[0] += cost
+        game.g.values_at(self.values, g, game.played)
+        for k in range(len(g)):
+            use = self.uses.charge(k, self.values[k], 0.0, t)[0]
+            self.used[k] += use
+            self.squares[k] += (self.values[k] if self.windows[k] > 1 else use) ** 2
+            self.ceilings[k] = self.budget(game, k) if self.windows[k] == 1 else np.inf
+        return cost
 
-    def all_signed(self) -> bool:
-        return bool(self.n_signed[0] == len(self.signed))
+    def budget(self, game: Game, k: int) -> float:
+        return float(self.budgets[k] * game.g.inverse_scale[k])
 
-    def is_windowed(self, k: int) -> bool:
-        return bool(self.signed[k] and self.windows[k] < WHOLE_EPISODE)
+    def share(self, game: Game, k: int, rounds: int) -> float:
+        """These rounds' even share of the budget; 0 where there is no horizon."""
+        return self.budget(game, k) * min(rounds / self.horizon, 1.0) if self.horizon else 0.0
 
-    def left(self, k: int, t: int) -> int:
-        """The rounds over which constraint k's room is spread. With no horizon, as many are left as were played."""
-        left = max(self.horizon - t, 1) if self.horizon else t
-        if self.is_windowed(k):
-            in_window = int(self.windows[k] - t % self.windows[k])
-            return min(left, in_window) if self.horizon else in_window
-        return left
+    def debt(self, game: Game, k: int, t: int) -> float:
+        """The use beyond an even share of the budget. With no horizon, it is the use beyond the whole budget."""
+        return float(self.used[k] - (self.share(game, k, t) if self.horizon else self.budget(game, k)))
 
-    def charge(self, game: Game, values: Array, t: int) -> None:
-        may_be_negative, self.n_signed[0] = smallest(game.g.low) < 0, 0
-        for k in range(len(values)):
-            self.signed[k] = self.on_average[k] and may_be_negative
-            self.n_signed[0] += self.signed[k]
-            self.used[k] += values[k] if self.signed[k] else max(values[k], 0.0)
-            budget = self.budgets[k] * game.g.inverse_scale[k]
-            if len(self.settled) and ends_window(t, self.windows[k]):
-                self.used[k] = self.settled[k] = max(self.used[k], self.settled[k])
-            self.room[k] = budget - self.used[k]
-            if self.is_windowed(k):
-                self.room[k] = self.window_share(k, budget - self.settled[k], t) - (self.used[k] - self.settled[k])
-            self.spare[k] = math.inf if self.signed[k] else self.room[k]
+    def open_use(self, k: int, t: int) -> float:
+        """The use of an open window that is left to make up for it by itself."""
+        is_left = is_windowed(self.windows[k]) and not self.is_steered(k, t)
+        return float(max(self.uses.open_sums[k], 0.0)) if is_left else 0.0
 
-    def window_share(self, k: int, unspent: float, t: int) -> float:
-        """The open window's part of the budget. Past excess cannot be repaid, so it sets a safety margin instead."""
+    def spread(self, k: int, t: int) -> float:
+        """The standard deviation of a round's use."""
+        return math.sqrt(max(self.squares[k] / t - (self.used[k] / t) ** 2, 0.0))
+
+    def left(self, t: int) -> int:
+        return max(self.horizon - t, 1) if self.horizon else t
+
+    def patience(self, t: int) -> float:
+        """The rounds over which a rise in use counts as lasting: long beside a cycle, and short beside the episode."""
+        return float(max(t, self.horizon) ** 0.6)
+
+    def is_paced(self, k: int) -> bool:
+        """Whether slack in some rounds can pay for use in others, however far apart."""
+        return bool(self.budgets[k] > 0 or self.windows[k] == WHOLE_EPISODE)
+
+    def is_steered(self, k: int, t: int) -> bool:
+        """Whether the rest of an open window is to make up for its start."""
         window = self.windows[k]
-        if unspent >= 0:
-            return float(unspent / ((self.horizon - t if self.horizon else t) // window + 1))
-        return max(
-            unspent / math.sqrt(t / window + 1), -_WIDEST_MARGIN * math.sqrt(self.facts[k, VALUE_SQUARE] * window)
-        )
+        return is_windowed(window) and not ends_window(t, window) and bool(t < window or self.is_ahead[0])
+
+    def review(self, game: Game, margin: float, t: int) -> int:
+        """Set the allowances. Returns the fewest rounds over which anything is spread."""
+        soonest = left = self.left(t)
+        for k in range(len(self.used)):
+            window, room, noise = self.windows[k], self.budget(game, k) - self.used[k], margin * self.spread(k, t)
+            room -= noise * math.sqrt(left) if self.budgets[k] > 0 else 0.0
+            self.allowances[k] = pace = (room if window == WHOLE_EPISODE else max(room, 0.0)) / left
+            if self.is_steered(k, t):
+                rest = min(window - t % window, left)
+                room = pace * (t % window + rest) - self.uses.open_sums[k] - noise * math.sqrt(rest)
+                self.allowances[k] = room / rest
+                soonest = min(soonest, rest)
+        return soonest
 
     def rescale(self, f_ratio: float, g_ratios: Array) -> None:
-        multiply(self.settled, g_ratios)
-        for k, ratio in enumerate(g_ratios):
-            self.used[k] *= ratio
-            scale(self.slopes[k], ratio)
-            scale(self.biases[k], ratio)
-            for fact in (VALUE, CURVATURE, BIAS):
-                self.facts[k, fact] *= ratio
-            for fact in (VALUE_SQUARE, SLOPE_SQUARE):
-                self.facts[k, fact] *= ratio * ratio
-            self.facts[k, USUAL_PRICE] *= f_ratio / ratio
+        self.paid[0] *= f_ratio
+        for each in (self.used, self.squares, self.squares, self.allowances):
+            multiply(each, g_ratios)
+        self.uses.rescale(g_ratios)
 
-    def learn(self, game: Game, g: Array, x: Array, centre: Array, values: Array, spread: float) -> None:
-        """Take in the round's constraints, which have these values at `x`.
 
-        `spread` sums the squared distances from `x` to the learners' points.
-        """
-        offset, slope, functions = self.offset, self.slope, game.g
-        copy(offset, x)
-        add(offset, -1.0, centre)
-        half_square = dot(offset, offset) / 2
-        for k in range(len(g)):
-            facts, model = self.facts[k], self.slopes[k]
-            used, value, kinks = self.signed[k] or values[k] > -ROUNDING, 0.0, 0.0
-            for who in range(0 if self.signed[k] else 2):
-                kinks += max(self.trials[who, k], 0.0) - used * self.trials[who, k]
-            curvature = 2 * kinks / (spread + (_NEAR * game.domain.diameter) ** 2)
-            fill(slope, 0.0)
-            if used:
-                value = values[k]
-                functions.add_gradient(slope, 1.0, g, x, k)
-                curvature += functions.curvature(g, k)
-            else:
-                facts[CLIPPED] = 1.0
-            if curvature > 0:
-                add(slope, -curvature, offset)
-            error = value - facts[VALUE] - dot(offset, model) - facts[CURVATURE] * half_square
-            gain = 1.0
-            if facts[ROUNDS] > 0:
-                square, bias_square = _errors(slope, model, self.biases[k])
-                facts[BIAS] += _RECENT * (error - facts[BIAS])
-                facts[VALUE_SQUARE] += _RECENT * (error * error - facts[VALUE_SQUARE])
-                facts[SLOPE_SQUARE] += _RECENT * (square - facts[SLOPE_SQUARE])
-                of_value = facts[BIAS] ** 2 / (facts[VALUE_SQUARE] + ROUNDING**2)
-                of_slope = bias_square / (facts[SLOPE_SQUARE] + (ROUNDING / game.domain.diameter) ** 2)
-                gain = 1 / (facts[ROUNDS] + 1)
-                if not facts[CLIPPED] or self.room[k] <= ROUNDING or facts[BIAS] > ROUNDING:
-                    gain = max(gain, _AGILITY * (max(of_value, of_slope) - _NOISE))
-            facts[ROUNDS] = 1 / gain
-            add(model, gain, slope)
-            facts[VALUE] += gain * (error - dot(offset, slope) - (curvature - facts[CURVATURE]) * half_square)
-            facts[CURVATURE] += gain * (curvature - facts[CURVATURE])
+def windows_of(problem: Problem) -> Integers:
+    """Each constraint's window. One that is never negative has the same excess under every window."""
+    is_signed = True if problem.g_range is None else problem.g_range[:, 0] < 0
+    return np.where(is_signed, problem.limits["window"], 1)
 
-    def overdraft(self) -> float:
-        return max(-smallest(self.spare), 0.0)
 
-    def allowance(self, k: int, t: int, overdraft: float) -> float:
-        """Constraint k's use per round. Where use cannot be undone, the largest overdraft is free for all.
+def uses_of(problem: Problem) -> Uses:
+    count = problem.n_constraints
+    return Uses(windows_of(problem), np.zeros(count), np.zeros(count if problem.window else 0), 0)
 
-        With no budget, two standard errors are free too, or it would pay any price to chase noise.
-        """
-        noise, left = math.sqrt(self.facts[k, VALUE_SQUARE]), self.left(k, t)
-        room = float(self.room[k] - _MARGIN * noise * math.sqrt(left))
-        if self.signed[k]:
-            return room / left
-        return max(room + overdraft, 0.0) / left + self.unfunded * 2 * noise / math.sqrt(t)
 
-    def ceiling(self, k: int, t: int) -> float:
-        """The most cost worth paying now to save a unit of use that a cheaper round could make up for.
-
-        It rises with the square of a debt that noise does not explain.
-        """
-        debt = max(-self.room[k], 0.0) ** 2 / (self.facts[k, VALUE_SQUARE] * t + ROUNDING**2)
-        return float((1 + 2 * self.facts[k, USUAL_PRICE]) * (1 + debt))
-
-    def penalty(self, game: Game, g: Array, x: Array, who: int) -> float:
-        """The violation at a learner's point as a cost: at its usual price, and more where overdrawn for good."""
-        values, overdraft, result = self.trials[who], self.overdraft(), 0.0
-        game.g.values_at(values, g, x)
-        if overdraft > ROUNDING:
-            softmin(self.factor, 1 / math.sqrt(1 + overdraft), self.spare)
-        for k in range(len(g)):
-            surcharge = _PENALTY * self.factor[k] if self.spare[k] < -ROUNDING else 0.0
-            if not self.signed[k]:
-                result += (min(self.facts[k, USUAL_PRICE], _PENALTY) + surcharge) * max(values[k], 0.0)
-        return result
+def has_pace(problem: Problem) -> bool:
+    return bool(problem.limits["budget"].any() or (windows_of(problem) == WHOLE_EPISODE).any())
 
 
 def pacing(problem: Problem) -> Pacing:
-    count, dim = problem.n_constraints, problem.dim
+    names = ("used", "squares", "allowances", "ceilings", "values")
     return Pacing(
-        on_average=problem.limits["window"] > 1,
-        signed=np.zeros(count, bool),
-        n_signed=np.zeros(1, np.int64),
-        windows=problem.limits["window"].copy(),
         horizon=problem.horizon or 0,
-        unfunded=problem.budgets is None or not problem.budgets.any(),
+        windows=windows_of(problem),
         budgets=problem.limits["budget"].copy(),
-        used=np.zeros(count),
-        settled=np.zeros(count if problem.window else 0),
-        room=np.zeros(count),
-        spare=np.zeros(count),
-        facts=np.zeros((count, 8)),
-        slopes=np.zeros((count, dim)),
-        biases=np.zeros((count, dim)),
-        trials=np.zeros((2, count)),
-        offset=np.zeros(dim),
-        slope=np.zeros(dim),
-        factor=np.zeros(count),
+        has_pace=has_pace(problem),
+        paid=scalar(0.0),
+        is_ahead=scalar(0.0),
+        uses=uses_of(problem),
+        **{name: np.zeros(problem.n_constraints) for name in names},
     )

@@ -17,7 +17,8 @@ from mccoco_gym.data.trace_file import CONSTANT, COST, FUNCTION, ROUND, SETTINGS
 from mccoco_gym.files import atomic, refuse_existing
 from mccoco_gym.game.episode import Episode
 from mccoco_gym.play.adversary import Adversary
-from mccoco_gym.play.agent import Agent, make_agent
+from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.making import make_agent
 from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.play.runner import run
 

@@ -16,6 +16,8 @@ from mccoco_gym.jit import compiled
 BENCHMARKS = ("pointwise", "budget", "average")
 WHOLE_EPISODE = checks.MAX_HORIZON
 """The window of an average that has none."""
+PACE_WINDOW = 1000
+"""By default, a point *keeps pace* if it uses at most each limit's even share on every window of this many rounds."""
 LIMIT = np.dtype([("window", np.int64), ("budget", np.float64)])
 
 

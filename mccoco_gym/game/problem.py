@@ -161,10 +161,11 @@ class Problem:
     @property
     def is_experts(self) -> bool:
         """Whether costs and constraints are linear on the whole simplex, without bounds."""
-        return self._on_whole_simplex and isinstance(self.f, Linear) and isinstance(self.g, Linear)
+        return self.on_whole_simplex and isinstance(self.f, Linear) and isinstance(self.g, Linear)
 
     @property
-    def _on_whole_simplex(self) -> bool:
+    def on_whole_simplex(self) -> bool:
+        """Whether the domain is a simplex without bounds."""
         return isinstance(self.domain, Simplex) and not self.domain.is_bounded
 
     @cached_property
@@ -204,7 +205,7 @@ class Problem:
     @cached_property
     def game(self) -> Game:
         """This problem as compiled code sees it."""
-        experts, dim = self._on_whole_simplex, self.dim
+        experts, dim = self.on_whole_simplex, self.dim
         f = Functions.of(self.f, dim, np.array([self.f_scale]), self.f_range, experts)
         g = Functions.of(self.g, dim, self.g_scale, self.g_range, experts)
         return Game(self.domain.geometry, f, g, self.domain.centre)

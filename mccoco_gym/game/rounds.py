@@ -53,9 +53,7 @@ def read_obs(problem: Problem, t: int, obs: Any, seen: Seen) -> tuple[Array, Arr
     """The `f`, `g` and optional `action` of round `t`, in the problem's shapes and order. The values are unchecked."""
     if not hasattr(obs, "keys") or "f" not in obs or "g" not in obs:
         raise ValueError(f'obs must be a mapping with the keys "f" and "g", not {obs!r:.80}')
-    for key in () if "action" in obs else set(obs.keys()) - {"f", "g"}:
-        if difflib.get_close_matches(str(key).lower(), ["action"], cutoff=0.9):
-            raise ValueError(f'obs has the key {key!r}; give the point played as obs["action"]')
+    _refuse_misspelt_action(obs)
     f, g = (checks.floats(f"{name} in round {t}", by_label(problem, name, obs[name], seen)) for name in "fg")
     for name, given, shape in (("f", f, problem.f_shape), ("g", g, problem.g_shape)):
         if given.shape != shape:
@@ -63,9 +61,25 @@ def read_obs(problem: Problem, t: int, obs: Any, seen: Seen) -> tuple[Array, Arr
     return f, g, None if obs.get("action") is None else read_action(problem, t, obs["action"], seen)
 
 
+def with_action(obs: Any, action: Array) -> Any:
+    """`obs` with the point that was played, unless it names one. What is no round is left for `read_obs` to refuse."""
+    if not hasattr(obs, "keys") or obs.get("action") is not None:
+        return obs
+    _refuse_misspelt_action(obs)
+    return {**obs, "action": action}
+
+
+def _refuse_misspelt_action(obs: Any) -> None:
+    for key in () if "action" in obs else set(obs.keys()) - {"f", "g"}:
+        if difflib.get_close_matches(str(key).lower(), ["action"], cutoff=0.9):
+            raise ValueError(f'obs has the key {key!r}; give the point played as obs["action"]')
+
+
 def read_action(problem: Problem, t: int, action: Any, seen: Seen) -> Array:
     """A point that was played in round `t`, which must lie in the domain."""
-    x = checks.finite(f"action in round {t}", by_label(problem, "action", action, seen), (problem.dim,))
+    name = f"action in round {t}"
+    x = checks.floats(name, by_label(problem, "action", action, seen))
     if not problem.domain.contains(x):
-        raise ValueError(f"action in round {t} is {x}, which is outside {problem.domain}")
+        checks.finite(name, x, (problem.dim,))
+        raise ValueError(f"{name} is {x}, which is outside {problem.domain}")
     return x

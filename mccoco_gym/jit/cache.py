@@ -20,7 +20,7 @@ from mccoco_gym.jit import internals, mistakes
 from mccoco_gym.jit.internals import T
 from mccoco_gym.jit.records import Helper
 
-_LIBRARIES = ("numpy", "numba", "typing")
+_LIBRARIES = ("collections", "numpy", "numba", "typing")
 _PLUMBING = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
 
 

@@ -12,7 +12,8 @@ from mccoco_gym.game.family import Family
 from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.live import migrations
 from mccoco_gym.play import agent_file
-from mccoco_gym.play.agent import Agent, make_agent
+from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.making import make_agent
 
 _HOMES = dict.fromkeys(
     ("Simplex", "Ball", "Box", "Polytope", "Linear", "Affine", "Quadratic", "SquaredHinge"), "mccoco_gym"

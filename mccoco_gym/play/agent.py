@@ -36,10 +36,12 @@ class Agent:
             or a budget, and "mixed" for several in one problem. Tables mark it on any other.
         seed_dependent: Set it to False where the agent draws no random numbers, so that it plays a fixed episode once.
             A subclass does not inherit False.
+        replaced_rounds, covered_rounds: As in a `Result`. Only a shield has any.
     """
 
     benchmarks: ClassVar[tuple[str, ...]] = ("pointwise", "budget", "average", "windowed", "mixed")
     seed_dependent = True
+    replaced_rounds = covered_rounds = 0
     options: dict[str, Any]
     _turn_lock: Lock
     """Held during `observe`, `save` and a whole `run`, so that threads take turns."""
@@ -97,7 +99,7 @@ class Agent:
     def bounds(self) -> dict[str, Any]:
         """Guarantees at the horizon in the user's units, where the problem meets their assumptions.
 
-        Keys are "regret", "ccv" (K,) and "dynamic_regret"; one without a guarantee is left out.
+        Keys are "regret", "ccv" (K,), "excess" (K,) and "dynamic_regret"; one without a guarantee is left out.
         """
         return {}
 
@@ -139,12 +141,14 @@ class Agent:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent for `mc.load_agent`, atomically and without pickle."""
+        agent_file.write(path, self._file_contents())
+
+    def _file_contents(self) -> agent_file.Saved:
         with self._turn_lock:
             state = {name: array for name, array in self.state().items() if name != CHECKSUMS}
             if is_own(type(self).state):
                 self._require_whole(state)
-            saved = agent_file.Saved(self.id, self.options, self.problem.arguments(), state)
-        agent_file.write(path, saved)
+            return agent_file.Saved(self.id, self.options, self.problem.arguments(), state)
 
     def _require_whole(self, state: Mapping[str, Any]) -> None:
         """Refuse to save an agent whose rounds changed more than the default `state()` holds."""
@@ -167,23 +171,18 @@ class Agent:
         """Whether the rule takes no account of the problem's benchmark, say by treating a budget as 0."""
         return self.problem.benchmark_name not in self.benchmarks
 
+    @property
+    def plays_blocks(self) -> bool:
+        """Whether it has a `play`, as `CompiledAgent` does, that gives what `act` and `observe` would."""
+        return False
+
     def __repr__(self) -> str:
         return f"{self.id}({', '.join(f'{key}={value!r}' for key, value in self.options.items())})"
 
 
-def make_agent(id: str, problem: Any, /, **options: Any) -> Agent:
-    """Build an agent for a `Problem`, or for an env's problem.
-
-    >>> import mccoco_gym as mc
-    >>> mc.make_agent("mc1", mc.make_env("MCCOCO-Experts-v0"), beta=1)
-    mc1(beta=1)
-    """
-    cls = agent_registry.agent_class(id)
-    checks.options(id, options, checks.option_defaults(cls))
-    agent: Agent = cls(problem_of(problem), **options)
-    if hasattr(problem, "unwrapped"):
-        agent.check_unseen(problem.unwrapped)
-    return agent
+def inherits(instance: object, owner: type, *methods: str) -> bool:
+    """Whether `instance` uses the methods as `owner` defines them."""
+    return all(getattr(getattr(instance, name, None), "__func__", None) is getattr(owner, name) for name in methods)
 
 
 def _locked(observe: Callable[..., None]) -> Callable[..., None]:

@@ -27,6 +27,8 @@ _AGENTS = {
     "uniform": "agents.uniform:Uniform",
     "random": "agents.random_play:Random",
 }
+GUARDIAN = "mccoco_gym.agents.auto.agent:Guardian"
+"""What a shield is built on. It has no id, since it never plays alone."""
 _registry: dict[str, Any] = {id: f"mccoco_gym.{name}" for id, name in _AGENTS.items()}
 
 

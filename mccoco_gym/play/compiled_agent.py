@@ -20,7 +20,7 @@ from mccoco_gym.jit.kernels import check_record
 from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.jit.records import read_only, state_of
 from mccoco_gym.jit.vectors import copy, is_finite
-from mccoco_gym.play.agent import CHECKSUMS, Agent, checksums
+from mccoco_gym.play.agent import CHECKSUMS, Agent, checksums, inherits
 from mccoco_gym.play.opponent import OBLIVIOUS, Checked, Pointed
 
 FIRST_EPOCH = 256
@@ -76,6 +76,7 @@ class _Setup(NamedTuple):
 def _play(setup: _Setup, costs: Array, rows: Array, past: int, actions: Array, overridden: bool) -> int:
     """Play the rounds that follow `past` others, recording `actions`. Returns how many, stopping at an invalid one.
 
+    With `overridden`, the points played are given: they are `actions`, or else `played`.
     A reactive opponent writes each round in reply to the action. Its rounds are checked, as are those that come without
     `actions`. The rounds come end to end, in the ranks of a single one, since reshaping is slow in Python.
     """
@@ -84,6 +85,8 @@ def _play(setup: _Setup, costs: Array, rows: Array, past: int, actions: Array, o
     for i in range(len(f)):
         if not overridden:
             copy(played, rule.x)
+        elif len(actions):
+            copy(played, actions[i])
         if len(actions):
             copy(actions[i], played)
         if opponent.reacts():
@@ -194,14 +197,23 @@ class CompiledAgent(Agent, ABC):
             raise fault(self.problem, self.rounds, f, g, setup.played)
         self._label_order = order
 
-    def play(self, block: Block, actions: Array, opponent: Pointed | Checked = OBLIVIOUS) -> None:
-        """`act` into each row of `actions` and `observe`, over a checked block or one that `opponent` fills."""
+    @property
+    def plays_blocks(self) -> bool:
+        return inherits(self, CompiledAgent, "act", "observe")
+
+    def play(
+        self, block: Block, actions: Array, opponent: Pointed | Checked = OBLIVIOUS, overridden: bool = False
+    ) -> None:
+        """`act` into each row of `actions` and `observe`, over a checked block or one that `opponent` fills.
+
+        With `overridden`, a built-in rule only observes, and `actions` are the points that were played.
+        """
         done, (_, f, g) = 0, block
         while done < len(actions):
             count = min(self._chunk, len(actions) - done, self._end - self.rounds)
             rows, (setup, entry), began = slice(done, done + count), self._facing(opponent), time.perf_counter()
             flat = f[rows].reshape(-1), g[rows].reshape(-1, g.shape[-1])
-            if (stop := entry(setup, *flat, self.rounds - self.rounds_before_rule, actions[rows], False)) < count:
+            if (stop := entry(setup, *flat, self.rounds - self.rounds_before_rule, actions[rows], overridden)) < count:
                 x = read_action(self.problem, self.rounds + stop, setup.played, {})
                 raise fault(self.problem, self.rounds + stop, f[done + stop], g[done + stop], x)
             self._chunk = max(1, min(int(count * _PATIENCE / (time.perf_counter() - began + 1e-9)), 4096))

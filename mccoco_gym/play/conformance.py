@@ -7,7 +7,7 @@ import copy
 import pickle
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -15,6 +15,8 @@ from gymnasium.utils import env_checker
 
 from mccoco_gym.checks import Array
 from mccoco_gym.comparator import Solution
+from mccoco_gym.game.episode import Episode
+from mccoco_gym.game.limits import PACE_WINDOW
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit.draws import agent_seed
 from mccoco_gym.play.adversary import Adversary
@@ -66,15 +68,36 @@ def check_agent(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> None:
     if not seed_matters(env, agent):
         other = run(env, agent, seed + 1, record_actions=True)
         _require(other.actions == result.actions, "seed_dependent is False, but the seed changes the play")
-    for name, measured, bound in broken_bounds(agent, result):
+    for name, measured, bound in broken_bounds(agent, result, cast(Adversary, env.unwrapped)):
         raise AssertionError(f"{name} is {measured}, above the claimed bound {bound}")
 
 
-def broken_bounds(agent: Agent, result: Result) -> Iterator[tuple[str, Any, Any]]:
-    """Each score above its claimed bound, as its name, value and bound. An infeasible episode has no bounds."""
+def broken_bounds(agent: Agent, result: Result, env: Adversary) -> Iterator[tuple[str, Any, Any]]:
+    """Each score above its claimed bound, as its name, value and bound. An infeasible episode has no bounds.
+
+    A "paced_" bound applies where the comparator keeps pace, which is tested only for limits without windows.
+    """
     for name, bound in agent.bounds().items() if result.feasible else ():
-        if (measured := getattr(result, name)) is not None and not np.all(measured <= bound):
+        measured = getattr(result, score := name.removeprefix("paced_"))
+        if measured is None or np.all(measured <= bound):
+            continue
+        if score == name or (not env.problem.window and keeps_pace(env.episode(result.seed), result.comparator)):
             yield name, measured, bound
+
+
+def keeps_pace(episode: Episode, point: Any) -> bool:
+    """Whether a point uses no more than each limit's even share in any `PACE_WINDOW` consecutive rounds."""
+    problem, limits = episode.problem, episode.problem.limits
+    is_long = (limits["budget"] > 0) | (limits["window"] > PACE_WINDOW)
+    allowed = PACE_WINDOW * (limits["budget"] / episode.horizon + 1e-7 * problem.g_scale)
+    recent = np.zeros((0, len(limits)))
+    for block in episode.blocks() if is_long.any() else ():
+        values = problem.g.value(block.g, point)
+        recent = np.vstack([recent[1 - PACE_WINDOW :], np.where(limits["window"] == 1, values.clip(0), values)])
+        totals = np.vstack([0 * allowed, recent.cumsum(axis=0)])
+        if (totals[PACE_WINDOW:] - totals[:-PACE_WINDOW] > allowed)[:, is_long].any():
+            return False
+    return True
 
 
 def check_env(env: gym.Env[Any, Any], seed: int = 0) -> None:

@@ -19,7 +19,7 @@ from mccoco_gym.game.problem import Problem
 from mccoco_gym.game.rounds import Block, check_rounds
 from mccoco_gym.jit.draws import agent_seed
 from mccoco_gym.play.adversary import Adversary
-from mccoco_gym.play.agent import Agent, unlocked
+from mccoco_gym.play.agent import Agent, inherits, unlocked
 from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.play.compiled_reactive_adversary import CompiledReactiveAdversary
 from mccoco_gym.play.reactive_adversary import ReactiveAdversary
@@ -135,11 +135,6 @@ def seed_matters(env: gym.Env[Any, Any], agent: Agent) -> bool:
     return not isinstance(env, Adversary) or bool(env.seed_dependent or agent.seed_dependent)
 
 
-def inherits(instance: object, owner: type, *methods: str) -> bool:
-    """Whether `instance` uses the methods as `owner` defines them."""
-    return all(getattr(getattr(instance, name, None), "__func__", None) is getattr(owner, name) for name in methods)
-
-
 def _check_fit(agent: Agent, problem: Problem) -> None:
     if not isinstance(agent, Agent):
         raise ValueError(f"agent must be a mc.Agent, such as mc.make_agent('mc1', env), not {agent!r}")
@@ -157,7 +152,6 @@ class _Player:
         self.actions = np.empty((env.horizon, env.problem.dim)) if record_actions else None
         self.error: Exception | None = None
         self.labels: Seen = {}
-        self.compiled = inherits(agent, CompiledAgent, "act", "observe")
 
     def attempt(self, work: Callable[..., None], *args: Any) -> bool:
         """Do the work unless the agent has failed. Returns whether it is still playing."""
@@ -177,10 +171,10 @@ class _Player:
 
     def play(self, block: Block, optima: Array) -> None:
         actions = self._room(block)
-        if self.compiled and isinstance(self.agent, CompiledAgent):
+        if self.agent.plays_blocks:
             if self.agent.problem is not self.env.problem:
                 check_rounds(self.agent.problem, *block)
-            self.agent.play(block, actions)
+            cast(CompiledAgent, self.agent).play(block, actions)
         else:
             self._play_in_python(block, actions)
         self._score(block, optima, actions)
@@ -194,7 +188,7 @@ class _Player:
         in_python = any(
             isinstance(part, PythonFamily | PythonDomain) for part in (problem.f, problem.g, problem.domain)
         )
-        is_compiled = self.compiled and not in_python and not numba.config.DISABLE_JIT
+        is_compiled = self.agent.plays_blocks and not in_python and not numba.config.DISABLE_JIT
         return is_compiled and inherits(env, CompiledReactiveAdversary, "step", "reset", "respond", "reveal")
 
     def duel(self, env: CompiledReactiveAdversary, progress: Callable[[int], object] | None) -> None:
@@ -255,10 +249,13 @@ class _Player:
         if self.error:
             return self.error
         env, actions = self.env, None if self.actions is None else self.actions[: self.tally.total("rounds")]
+        about: dict[str, Any] = {"actions": actions} | {
+            name: getattr(self.agent, name) for name in ("replaced_rounds", "covered_rounds")
+        }
         if not isinstance(env, ReactiveAdversary):
-            return env.result_of(self.tally, seconds=self.seconds, actions=actions)
+            return env.result_of(self.tally, seconds=self.seconds, **about)
         try:  # These rounds are this agent's alone, and so is a failure to solve them.
             env.settle_regret()
-            return env.result_of(env.tally, seconds=self.seconds - env.solving_seconds, actions=actions)
+            return env.result_of(env.tally, seconds=self.seconds - env.solving_seconds, **about)
         except Exception as error:
             return error

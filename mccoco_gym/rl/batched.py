@@ -17,8 +17,8 @@ from mccoco_gym.jit import Kernel, member, stack
 from mccoco_gym.jit.draws import FIRST_DRAWN_SEED
 from mccoco_gym.locks import Turns
 from mccoco_gym.play.adversary import Adversary, NotRunningError
+from mccoco_gym.play.agent import inherits
 from mccoco_gym.play.reactive_adversary import ReactiveAdversary
-from mccoco_gym.play.runner import inherits
 from mccoco_gym.rl import actions, features
 from mccoco_gym.rl.replies import Replies
 from mccoco_gym.rl.rewards import Reward

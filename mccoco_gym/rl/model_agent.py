@@ -17,6 +17,7 @@ from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.records import state_of
 from mccoco_gym.play import spaces
 from mccoco_gym.play.agent import CHECKSUMS, Agent, checksums
+from mccoco_gym.play.agent_file import Saved
 from mccoco_gym.rl import actions, features, trained_on
 
 
@@ -131,7 +132,7 @@ class ModelAgent(Agent):
         numbers = {name: array.view(float) if array.dtype.names else array for name, array in arrays}
         return numbers | hidden | {"f": self.f, "g": self.g}
 
-    def save(self, path: Any) -> None:
+    def _file_contents(self) -> Saved:
         raise ValueError("a ModelAgent has no file without code: save the model with Stable-Baselines3")
 
     def __repr__(self) -> str:

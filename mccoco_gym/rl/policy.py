@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from mccoco_gym.game.functions import Game
 from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Kernel, Scalar, record, remembers, scalar
 from mccoco_gym.jit.vectors import fill
+from mccoco_gym.play.agent_file import Saved
 from mccoco_gym.play.compiled_agent import CompiledAgent
 from mccoco_gym.rl.actions import Decoder
 from mccoco_gym.rl.features import Observer
@@ -115,10 +115,10 @@ class Policy(CompiledAgent):
                 "Play another period, or give the agent the option in_sample=true"
             )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def _file_contents(self) -> Saved:
         if self.options["path"] == _IN_MEMORY:
             raise ValueError("this agent's policy has no file: save the policy, and make the agent from that path")
-        super().save(path)
+        return super()._file_contents()
 
     @property
     def ignores_benchmark(self) -> bool:

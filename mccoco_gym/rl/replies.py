@@ -11,10 +11,10 @@ from mccoco_gym.game.rounds import Block
 from mccoco_gym.game.validity import Validity, fault
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.records import mapped
+from mccoco_gym.play.agent import inherits
 from mccoco_gym.play.compiled_reactive_adversary import CompiledReactiveAdversary
 from mccoco_gym.play.opponent import Pointed
 from mccoco_gym.play.reactive_adversary import ReactiveAdversary
-from mccoco_gym.play.runner import inherits
 from mccoco_gym.scoring.tally import Tally
 
 

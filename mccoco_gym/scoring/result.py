@@ -69,6 +69,8 @@ class Result:
         seconds: Time spent in the agent and its scoring; drawing and the comparator are not counted.
         curves: Running scores.
         actions: (T, d) points played, with `record_actions=True`.
+        replaced_rounds: Those in which a shield played its own point, and not the agent's.
+        covered_rounds: Those in which the agent inside a shield raised an error, or gave no point of the domain.
     """
 
     regret: float
@@ -88,6 +90,8 @@ class Result:
     seconds: float = field(repr=False)
     curves: Curves = field(repr=False)
     actions: Array | None = field(repr=False)
+    replaced_rounds: int = field(default=0, repr=False, kw_only=True)
+    covered_rounds: int = field(default=0, kw_only=True)
 
     @property
     def max_ccv(self) -> float:

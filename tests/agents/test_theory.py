@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import mccoco_gym as mc
+from mccoco_gym.play.conformance import broken_bounds
 from tests import small
 
 
@@ -46,8 +47,7 @@ def test_every_claimed_bound_holds(env):
     variants += [("recoo", {"mu": made.problem.strong_convexity})] * bool(made.problem.strong_convexity)
     agents = [agent for id, options in variants if (agent := mc.make_agent(id, made, **options)).bounds()]
     for agent, result in zip(agents, mc.run_many(made, agents, 0), strict=True):
-        for name, bound in agent.bounds().items():
-            assert np.all(getattr(result, name) <= bound), (agent, name)
+        assert not list(broken_bounds(agent, result, made)), agent
 
 
 @pytest.mark.parametrize(

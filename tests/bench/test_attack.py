@@ -7,10 +7,11 @@ import pytest
 from typer.testing import CliRunner
 
 import mccoco_gym as mc
-from mccoco_gym.bench.attack.growth import Breach, keeps_pace
+from mccoco_gym.bench.attack.growth import Breach
 from mccoco_gym.bench.attack.instance import PHASES, Instance
 from mccoco_gym.bench.attack.space import Space
 from mccoco_gym.cli import app
+from mccoco_gym.play.conformance import keeps_pace
 
 QUICK = {"trials": 24, "horizon": 16_000}
 QUICK_FLAGS = ["--trials", "20", "--horizon", "4000"]

@@ -29,7 +29,7 @@ def test_an_override_counts_against_the_cap():
     agent = mc.make_agent("auto", CAPPED)
     spent = spend(agent, 200) + spend(agent, 300, [1.0, 0])
     assert agent.diagnostics()["room"] == pytest.approx([500 - spent])
-    assert spent + spend(agent, 500) == pytest.approx(500, abs=1)
+    assert 495 < spent + spend(agent, 500) <= 500
 
 
 @pytest.mark.parametrize(

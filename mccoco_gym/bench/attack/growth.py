@@ -9,15 +9,15 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.bench.attack.instance import Instance
-from mccoco_gym.bench.attack.space import PACE_WINDOW
 from mccoco_gym.bench.statistics import loglog_slope
 from mccoco_gym.comparator.highs import ComparatorError
-from mccoco_gym.game.episode import Episode
 from mccoco_gym.play.adversary import Adversary
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.agent_registry import agent_class, agent_id
-from mccoco_gym.play.conformance import broken_bounds
+from mccoco_gym.play.conformance import broken_bounds, keeps_pace
+from mccoco_gym.play.making import agent_options, construct
 from mccoco_gym.play.runner import run, seed_matters
+from mccoco_gym.play.shield import Shield
 from mccoco_gym.scoring.result import Result, score_parts
 
 _FAR = 1e9
@@ -34,19 +34,18 @@ class Contender(NamedTuple):
     def of(agent: Any) -> "Contender":
         """From an id, "module:Class", a class, an agent, or a sweep's `{"id": ..., "options": ...}`."""
         if isinstance(agent, Agent):
-            return Contender(type(agent), dict(agent.options))
+            return Contender(type(agent.agent if isinstance(agent, Shield) else agent), dict(agent.options))
         entry = dict(agent) if isinstance(agent, Mapping) else {"id": agent}
         checks.options("the agent", entry, {"id": checks.REQUIRED, "options": {}, "name": None})
         cls = agent_class(entry["id"]) if isinstance(entry["id"], str) else entry["id"]
         if not (isinstance(cls, type) and issubclass(cls, Agent)):
             raise ValueError(f"agent must be an id, a subclass of mc.Agent or an instance of one, not {agent!r}")
         options = dict(entry.get("options", {}))
-        checks.options(agent_id(cls), options, checks.option_defaults(cls))
+        checks.options(agent_id(cls), options, agent_options(cls))
         return Contender(cls, options)
 
     def __call__(self, env: Adversary) -> Agent:
-        made: Agent = self.cls(env.problem, **copy.deepcopy(self.options))
-        return made
+        return construct(self.cls, env.problem, copy.deepcopy(self.options))
 
     def __str__(self) -> str:
         options = ", ".join(f"{name}={value!r:.40}" for name, value in self.options.items())
@@ -110,7 +109,7 @@ def measure(
                 return None
             except Exception as error:
                 raise Breach(f"{contender} raised {error!r}", instance, horizon, seed) from error
-            for name, measured, bound in broken_bounds(agent, result):
+            for name, measured, bound in broken_bounds(agent, result, env):
                 raise Breach(f"{contender} claims {name} <= {bound}, but has {measured}", instance, horizon, seed)
             if not is_fair(env, result):
                 return None
@@ -125,18 +124,3 @@ def is_feasible(env: Adversary, result: Result) -> bool:
 
 def is_winnable(env: Adversary, result: Result) -> bool:
     return is_feasible(env, result) and keeps_pace(env.episode(result.seed), result.comparator)
-
-
-def keeps_pace(episode: Episode, point: Any) -> bool:
-    """Whether a point uses no more than each limit's even share in any `PACE_WINDOW` consecutive rounds."""
-    problem, limits = episode.problem, episode.problem.limits
-    is_long = (limits["budget"] > 0) | (limits["window"] > PACE_WINDOW)
-    allowed = PACE_WINDOW * (limits["budget"] / episode.horizon + 1e-7 * problem.g_scale)
-    recent = np.zeros((0, len(limits)))
-    for block in episode.blocks() if is_long.any() else ():
-        values = problem.g.value(block.g, point)
-        recent = np.vstack([recent[1 - PACE_WINDOW :], np.where(limits["window"] == 1, values.clip(0), values)])
-        totals = np.vstack([0 * allowed, recent.cumsum(axis=0)])
-        if (totals[PACE_WINDOW:] - totals[:-PACE_WINDOW] > allowed)[:, is_long].any():
-            return False
-    return True

@@ -13,8 +13,9 @@ from mccoco_gym.bench.attack.finding import Finding
 from mccoco_gym.bench.attack.growth import Contender, Growth, is_feasible, is_winnable, measure
 from mccoco_gym.bench.attack.instance import Instance
 from mccoco_gym.bench.attack.simpler import simpler
-from mccoco_gym.bench.attack.space import PACE_WINDOW, Space, Style
+from mccoco_gym.bench.attack.space import Space, Style
 from mccoco_gym.checks import Array
+from mccoco_gym.game.limits import PACE_WINDOW
 
 TRIALS, HORIZON = 400, 1_024_000
 _GENERATIONS = 4

@@ -19,8 +19,6 @@ from mccoco_gym.game.domains import Ball, Box, Domain, Polytope, Simplex
 from mccoco_gym.game.problem import Problem
 
 T = TypeVar("T")
-PACE_WINDOW = 1000
-"""In a problem that can be won, the comparator keeps each limit's pace on every window of this many rounds."""
 _SHAPES = ("simplex", "box", "ball")
 _MAX_PHASES, _MAX_DIM, _MAX_CONSTRAINTS, _MAX_NUMBERS = 4, 3, 2, 400
 _PERIODS = (4, 10, 40, 100, 200, 250, 500, 500, 1000, 1000)

@@ -15,13 +15,14 @@ from mccoco_gym.bench.display.floors import floors_of
 from mccoco_gym.bench.display.numbers import json_value
 from mccoco_gym.bench.metrics import Measures, Metric
 from mccoco_gym.game.problem import Problem, problem_of
-from mccoco_gym.play.agent import Agent, make_agent
+from mccoco_gym.play.agent import Agent
+from mccoco_gym.play.making import make_agent
 from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 from mccoco_gym.play.runner import seed_matters
 from mccoco_gym.scoring.result import Result
 
 _FIELDS = """seed rounds regret max_ccv total_ccv max_excess feasible dynamic_regret total_loss ccv excess
-worst_violation violated_share prices comparator seconds"""
+worst_violation violated_share prices comparator seconds replaced_rounds covered_rounds"""
 
 
 @dataclass(frozen=True)

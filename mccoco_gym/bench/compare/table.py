@@ -108,6 +108,9 @@ def table(
         lines.append("Most exceeded: relative to each constraint's scale. The max, in raw units, may be another's.")
     if any(agent.ignores_benchmark for agent in agents.values()):
         lines.append(words.ignoring(problem.benchmark_name))
+    for label in agents:
+        covered = sum(run.covered_rounds for group in groups.values() for run in group[label])
+        lines += [words.covered(label, covered)] * bool(covered)
     errors = {name: error for measured in measures.values() for name, error in measured.errors.items()}
     lines += [f"No value (-) where {error.splitlines()[-1]}" for error in errors.values()]
     return "\n".join(lines).rstrip()

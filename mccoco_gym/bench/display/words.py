@@ -16,6 +16,11 @@ def violation(benchmark: str) -> str:
     return "CCV" if benchmark == "pointwise" else "excess"
 
 
+def covered(agent: str, rounds: int) -> str:
+    """The note for an agent whose failures a shield covered."""
+    return f"The agent inside {agent} failed in {rounds:,} of its rounds, which the shield covered."
+
+
 def ignoring(benchmark: str) -> str:
     """The note for agents that are marked as ignoring the benchmark."""
     ignored = {"windowed": "the limits' windows or budgets", "mixed": "each limit's own kind, window or budget"}

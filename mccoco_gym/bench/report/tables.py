@@ -46,6 +46,8 @@ def notes(group: Sequence[Sample]) -> str:
         said.append(words.REACTIVE)
     if any(sample.ignores_benchmark for sample in group):
         said.append(words.ignoring(group[0].fact("benchmark")))
+    covered = {sample.agent: int(sample.runs["covered_rounds"].sum()) for sample in group}
+    said += [words.covered(agent, rounds) for agent, rounds in covered.items() if rounds]
     if any(sample.failed for sample in group):
         said.append("† Some of its runs failed. Its figures cover only those that finished, which may flatter it.")
     return "".join(" " + sentence for sentence in said)

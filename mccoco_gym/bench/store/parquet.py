@@ -30,7 +30,7 @@ _COLUMNS = [
     ("kinds", pa.list_(pa.string())),
     ("windows", pa.list_(pa.int64())),
     ("budgets", _NUMBERS),
-    ("horizon rounds n_constraints dim", pa.int64()),
+    ("horizon rounds replaced_rounds covered_rounds n_constraints dim", pa.int64()),
     ("f_scale", pa.float64()),
     ("g_scale", _NUMBERS),
     ("constraint_names action_names", pa.list_(pa.string())),

@@ -32,6 +32,7 @@ from mccoco_gym.jit.mistakes import is_own
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.agent_registry import agent_class, list_agents
 from mccoco_gym.play.env_registry import env_class
+from mccoco_gym.play.making import agent_options
 
 _LONGEST_OPTION = 10_000
 """Every row repeats its options, so one with longer JSON is stored as its digest."""
@@ -125,7 +126,8 @@ class _Planner:
         if (kind, entry.id) not in self._codes:
             self._codes[kind, entry.id] = self._code(kind, entry.id)
         target, cls, code = self._codes[kind, entry.id]
-        checks.options(id, [*entry.options, *entry.grid], checks.option_defaults(cls))
+        known = agent_options(cls) if kind == "agent" else checks.option_defaults(cls)
+        checks.options(id, [*entry.options, *entry.grid], known)
         built_in = cls.__module__.startswith("mccoco_gym.")
         for name, metric in metrics.items():
             self._add_metric(name, metric)

@@ -21,6 +21,7 @@ from mccoco_gym.game.problem import Problem, problem_of
 from mccoco_gym.play.agent import Agent
 from mccoco_gym.play.agent_registry import agent_class
 from mccoco_gym.play.env_registry import make_env
+from mccoco_gym.play.making import construct
 from mccoco_gym.play.reactive_adversary import ReactiveAdversary
 
 
@@ -119,8 +120,7 @@ class Builder:
         target, options, built_in, _ = self._recipes[key]
         cls: Any = agent_class(target) if isinstance(target, str) else target
         with self.modules.reads.noting(not built_in):
-            agent: Agent = cls(problem, **copy.deepcopy(self._opened(options)))
-        return agent
+            return construct(cls, problem, copy.deepcopy(self._opened(options)))
 
     def metrics(self, key: str) -> dict[str, Metric]:
         """Those to take of an agent's runs."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from mccoco_gym import checks
 from mccoco_gym.checks import Array
-from mccoco_gym.game.domains.geometry import Geometry, address_of
+from mccoco_gym.game.domains.geometry import INSIDE, Geometry, address_of
 from mccoco_gym.jit import Kernel
 from mccoco_gym.jit.draws import split
 from mccoco_gym.jit.vectors import is_finite
@@ -24,6 +24,11 @@ def _projection(geometry: Geometry, out: Array, point: Array) -> bool:
         return False
     geometry.project(out, point)
     return is_finite(out)
+
+
+@Kernel
+def _admits(geometry: Geometry, scratch: Array, point: Array) -> bool:
+    return geometry.admit(scratch, point) == INSIDE
 
 
 @Kernel
@@ -146,6 +151,10 @@ class Domain(ABC):
     def _project_into(self) -> Callable[[Array, Array], bool]:
         return functools.partial(_projection.bind(self._unsized, self.centre, self.centre), self._unsized)
 
+    @cached_property
+    def _is_inside(self) -> Callable[[Array, Array], bool]:
+        return functools.partial(_admits.bind(self.geometry, np.empty(self.dim), self.centre), self.geometry)
+
     def span(self, slopes: Array) -> tuple[Array, Array]:
         """The least and the greatest `slope[:dim] @ x` over the set, for slopes along the last axis."""
         lows, highs = np.empty((2, *slopes.shape[:-1], 1))
@@ -171,9 +180,7 @@ class Domain(ABC):
     def contains(self, x: Any) -> bool:
         """Whether `x` is within 1e-9 diameters of the set."""
         point = checks.floats("x", x)
-        if point.shape != (self.dim,) or not np.isfinite(point).all():
-            return False
-        return math.dist(self.project(point), point) <= self.tolerance
+        return point.shape == (self.dim,) and self._is_inside(np.empty(self.dim), point)
 
     def sample(self, count: int, key: int) -> Array:
         """`count` random points, as rows, fixed by an integer key. They are uniform unless the class says otherwise."""

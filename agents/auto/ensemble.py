@@ -1,0 +1,138 @@
+"""One round of `auto`'s learners. docs/auto.md explains how the parts fit together."""
+
+import math
+from typing import NamedTuple
+
+from mccoco_gym.checks import Array
+from mccoco_gym.game.functions import Game
+from mccoco_gym.game.limits import ends_window
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.jit import Scalar, outlined, record, remembers, scalar
+from mccoco_gym.jit.vectors import fill
+
+from .leader import Leader, is_limit, leader
+from .ledger import Ledger, is_windowed, ledger
+from .mixer import Mixer, mixer
+from .pacing import Pacing, pacing, windows_of
+from .region import LEADER, TOLERANCE, TRACKER, Region, region
+from .savings import Savings, savings
+from .settings import Settings
+from .tracker import Tracker, tracker
+
+
+@record
+@remembers("x ledger pacing region leader tracker mixer savings due")
+class Ensemble(NamedTuple):
+    x: Array
+    ledger: Ledger
+    pacing: Pacing
+    region: Region
+    leader: Leader
+    tracker: Tracker
+    mixer: Mixer
+    savings: Savings
+    due: Scalar
+    """The round of the next review."""
+    saves: bool
+    settings: Settings
+
+    def update(self, game: Game, f: Array, g: Array, t: int) -> None:
+        x, ledger, pacing, region, leader, tracker, mixer, savings, due, saves, settings = self
+
+        paid = pacing.charge(game, f, g, t)
+        mixer.losses[LEADER] = at_leader = ledger.add(game, f, g, leader.x, t)
+        leader.learn(game, g, ledger, pacing, region)
+        mixer.losses[TRACKER] = at_tracker = tracker.learn(game, f, g, pacing, ledger.centre, settings, t)
+        at_mix = at_leader + self.share() * (at_tracker - at_leader)
+        was_hit = saves and savings.learn(pacing.values, paid, at_leader, at_mix, t)
+        mixer.learn(game, ledger.values, tracker.values, settings.deficit, t)
+
+        is_due = region.ban(game, g, pacing.ceilings, t) or t >= due[0] or self.is_cut_off(ledger.values, t)
+        has_window_ended = len(ledger.window_sums) > 0 and self.close_windows(game, t)
+        is_due |= has_window_ended
+        if is_due:
+            self.review(game, t)
+        # A move that meets no cut and no limit is cheap. Others wait for the review, unless they decide the play.
+        if (is_due or not leader.is_held[0]) and t >= leader.resume[0]:
+            leader.move(game, g, ledger, pacing, region, mixer.prices, settings, t)
+        if has_window_ended:
+            pacing.is_ahead[0] = self.regret() <= math.sqrt(t)
+        if is_due or self.share() > 0.5 or self.is_cut_off(tracker.values, t):
+            tracker.move(game, g, pacing.ceilings, region, settings, t)
+
+        share = self.share()
+        for i in range(len(x)):
+            x[i] = leader.x[i] + share * (tracker.x[i] - leader.x[i])
+        if saves:
+            savings.spend(x, game, g, leader.x, ledger, pacing, region, is_due or was_hit, t)
+
+    def share(self) -> float:
+        """The tracker's part of the play."""
+        return float(self.mixer.shares[TRACKER] * self.settings.tracker if self.settings.leader else 1.0)
+
+    def regret(self) -> float:
+        """Against the leader's latest point."""
+        return float(self.pacing.paid[0] - self.ledger.value(self.ledger.cost, self.leader.x))
+
+    def is_limit(self, k: int) -> bool:
+        return is_limit(self.ledger, self.pacing, self.region, k)
+
+    def is_cut_off(self, values: Array, t: int) -> bool:
+        """Whether a point with these values of the constraints would make a cut."""
+        count = 0
+        for k in range(len(values)):
+            count += values[k] > self.pacing.ceilings[k] + TOLERANCE / t
+        return count > 0 and self.region.is_cutting(t)
+
+    @outlined
+    def close_windows(self, game: Game, t: int) -> bool:
+        """Cut off each learner that would have broken a window that ends now. Returns whether any window does."""
+        ledger, region, has_ended = self.ledger, self.region, False
+        for k, window in enumerate(ledger.windows):
+            if not (is_windowed(window) and ends_window(t, window)):
+                continue
+            has_ended, model = True, ledger.window_sums[k]
+            for who, x in enumerate((self.leader.x, self.tracker.x)):
+                excess = ledger.value(model, x) - self.pacing.budget(game, k)
+                if excess > TOLERANCE / t and region.is_cutting(t):
+                    fill(region.normal, 0.0)
+                    ledger.add_gradient(region.normal, 1.0, model, x)
+                    region.add(game.domain, x, excess, float(window), t)
+                    break
+                if abs(excess) <= 1e-6 * window:
+                    region.renew(who, t)
+        return has_ended
+
+    def review(self, game: Game, t: int) -> None:
+        """Set the prices and the paces. Reviews come more often near the start, and near the end of a limit."""
+        haste = self.settings.haste if self.regret() < -math.sqrt(t) else 1.0
+        self.mixer.review(game, self.pacing, self.region.multipliers[LEADER], haste * self.settings.price_rate, t)
+        soonest = min(self.pacing.review(game, self.settings.margin, t), t)
+        self.due[0] = t + min(self.settings.period, soonest // 16)
+        if self.settings.lifetime:
+            self.region.expire(self.settings.lifetime, self.pacing.patience(t), t)
+
+    def rescale(self, f_ratio: float, g_ratios: Array) -> None:
+        self.ledger.rescale(f_ratio, g_ratios)
+        self.pacing.rescale(f_ratio, g_ratios)
+        self.leader.rescale(f_ratio)
+        self.tracker.rescale(f_ratio, g_ratios)
+        self.mixer.rescale(f_ratio, g_ratios)
+        self.savings.rescale(f_ratio)
+
+
+def ensemble(problem: Problem, start: Array, priorities: Array, settings: Settings) -> Ensemble:
+    windows = windows_of(problem)
+    return Ensemble(
+        x=start.copy(),
+        ledger=ledger(problem, windows),
+        pacing=pacing(problem),
+        region=region(problem, settings.cuts, bool(settings.bans)),
+        leader=leader(problem, start, settings),
+        tracker=tracker(problem, start, priorities, settings),
+        mixer=mixer(problem, priorities),
+        savings=savings(start),
+        due=scalar(0.0),
+        saves=bool(settings.savings and (windows == 1).all() and not problem.limits["budget"].any()),
+        settings=settings,
+    )

@@ -1,0 +1,41 @@
+"""Every constant of `auto` that was chosen by measurement. `python -m benchmarks.ablation` shows what each earns."""
+
+from typing import NamedTuple
+
+TOP_PRICE = 100.0
+"""Where limits conflict their prices grow without end. They are held to this, so that the cost still counts."""
+
+
+class Settings(NamedTuple):
+    """The value 0 switches a part off. All are floats, so that one compiled rule serves every choice."""
+
+    leader: float = 1.0
+    tracker: float = 1.0
+    entropy: float = 1.0
+    savings: float = 1.0
+    bans: float = 1.0
+    cuts: float = 4.0
+    """It remembers this many cuts, times the dimension plus 4."""
+    lifetime: float = 2.0
+    """Of a cut that need not hold for ever, in windows plus patiences."""
+    margin: float = 1.5
+    """The part of a budget that is held back, in standard deviations of the use to come."""
+    penalty: float = 8.0
+    """The leader's weight on a limit, in units of the patience."""
+    top_multiplier: float = 0.5
+    """The leader pays at most this times `t^(1/4) (1 + price)` for a unit of an average of the whole episode."""
+    leader_gain: float = 1.5
+    """How much of the cost that a move would have saved is added to the leader's regulariser."""
+    stride: float = 0.25
+    """The tracker's longest step, in diameters."""
+    polyak: float = 0.4
+    """The share of the way to a cost of 0 that one step of the tracker may go."""
+    queue_rate: float = 6.0
+    top_queue: float = 6.0
+    price_rate: float = 5.0
+    haste: float = 10.0
+    """The prices rise this many times faster while the play has saved `sqrt(t)` on the leader."""
+    deficit: float = 10.0
+    """Neither learner's share falls below about 2 to the minus this."""
+    period: float = 16.0
+    """The most rounds between two moves of a learner."""

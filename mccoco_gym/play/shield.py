@@ -1,0 +1,182 @@
+"""The shield: any agent, with `auto`'s guarantee."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, cast
+
+import numpy as np
+
+from mccoco_gym import checks
+from mccoco_gym.checks import Array
+from mccoco_gym.game import labels
+from mccoco_gym.game.limits import PACE_WINDOW
+from mccoco_gym.game.problem import Problem
+from mccoco_gym.game.rounds import Block, read_action, with_action
+from mccoco_gym.jit.mistakes import is_own
+from mccoco_gym.play.agent import CHECKSUMS, Agent
+from mccoco_gym.play.agent_file import Saved
+from mccoco_gym.play.agent_registry import GUARDIAN, agent_class
+from mccoco_gym.play.compiled_agent import CompiledAgent
+from mccoco_gym.play.opponent import OBLIVIOUS, Checked, Pointed
+
+SHIELD = "shield"
+"""The option that puts an agent inside a shield."""
+_SHOWN = ("certified_regret", "player", "takeovers", "first_takeover", "last_takeover", "reason")
+_RECORD = ("replaced_rounds", "covered_rounds", "last_error")
+_INNER = "agent."
+"""The prefix of the agent's entries in a state."""
+
+
+class Shield(Agent):
+    """What `shield` returns. Its id is the agent's, and its options are the agent's with `shield=True`.
+
+    Attributes:
+        agent: The agent inside.
+        last_error: Of the last covered round, or None.
+    """
+
+    def __init__(self, problem: Problem, agent: Agent) -> None:
+        self.problem, self.agent, self.options = problem, agent, agent.options | {SHIELD: True}
+        self.seed_dependent, self._guardian = agent.seed_dependent, agent_class(GUARDIAN)(problem)
+        self._start()
+
+    def _start(self) -> None:
+        self.covered_rounds = self.replaced_rounds = 0
+        self.last_error: str | None = None
+        self._labels: labels.Seen = {}
+        self._has_acted = False
+        self._proposal: Array | None = None
+        """The agent's point for the coming round; None where it failed."""
+
+    def reset(self, seed: int | None = None) -> None:
+        with self._turn_lock:
+            self.agent.reset(seed)
+            self._guardian.reset(seed)
+            self._start()
+
+    def act(self) -> Array:
+        self._has_acted, self._proposal, t = True, None, self._guardian.rounds
+        try:
+            self._proposal = read_action(self.problem, t, self.agent.act(), self._labels).copy()
+        except Exception as error:
+            self.last_error = f"act, in round {t}: {error!r}"
+        return self._choice().copy()
+
+    def _choice(self) -> Array:
+        if self._proposal is not None and self._guardian.trusts_agent():
+            return self._proposal
+        return cast(Array, self._guardian.rule.x)
+
+    def observe(self, obs: Mapping[str, Any]) -> None:
+        """Invalid data is refused, as by any agent. Only the agent's own failures are covered."""
+        with self._turn_lock:
+            if not self._has_acted:
+                self.act()
+            point, t = self._choice(), self._guardian.rounds
+            is_replaced, has_failed = point is not self._proposal, self._proposal is None
+            played = with_action(obs, point.copy())
+            self._guardian.observe(played)
+            try:
+                self.agent.observe(played if is_replaced else obs)
+            except Exception as error:
+                has_failed, self.last_error = True, f"observe, in round {t}: {error!r}"
+            self.covered_rounds += has_failed
+            self.replaced_rounds += is_replaced
+            self._has_acted, self._proposal = False, None
+
+    @property
+    def plays_blocks(self) -> bool:
+        return self.agent.plays_blocks and is_own(type(cast(CompiledAgent, self.agent).rule))
+
+    def play(self, block: Block, actions: Array, opponent: Pointed | Checked = OBLIVIOUS) -> None:
+        """As `CompiledAgent.play`. A block in which the agent fails is played again, round by round."""
+        before = self.state()
+        try:
+            self._take_turns(block, actions, opponent)
+        except Exception:
+            if opponent is not OBLIVIOUS:
+                raise
+            self.restore(before)
+            for i, (f, g) in enumerate(zip(block.f, block.g, strict=True)):
+                actions[i] = self.act()
+                self.observe({"f": f, "g": g})
+
+    def _take_turns(self, block: Block, actions: Array, opponent: Pointed | Checked) -> None:
+        """Between two checks, one of the two plays and the other follows."""
+        agent, guardian, done = cast(CompiledAgent, self.agent), self._guardian, 0
+        while done < len(actions):
+            rows = slice(done, done + guardian.rounds_to_check())
+            rounds, points = Block(block.start + done, block.f[rows], block.g[rows]), actions[rows]
+            player, follower = (agent, guardian) if guardian.trusts_agent() else (guardian, agent)
+            player.play(rounds, points, opponent)
+            checks.finite(f"the action of {agent.id}", points if player is agent else agent.rule.x)
+            follower.play(rounds, points, overridden=True)
+            self.replaced_rounds += len(points) * (player is guardian)
+            done += len(points)
+
+    def bounds(self, pace_window: int = PACE_WINDOW) -> dict[str, Any]:
+        """As `Auto.bounds`. The agent's own bounds no longer hold."""
+        return dict(self._guardian.bounds(pace_window))
+
+    def diagnostics(self) -> dict[str, Any]:
+        """The shield's. The agent's own are `agent.diagnostics()`."""
+        with self._turn_lock:
+            found = self._guardian.diagnostics()
+            return {name: found[name] for name in _SHOWN} | {name: getattr(self, name) for name in _RECORD}
+
+    def state(self) -> dict[str, Any]:
+        with self._turn_lock:
+            return self._own_state() | _prefixed(self.agent.state())
+
+    def _own_state(self) -> dict[str, Any]:
+        notes = {name: getattr(self, name) for name in (*_RECORD, "_labels", "_has_acted")}
+        proposal = np.empty(0) if self._proposal is None else self._proposal.copy()
+        return dict(self._guardian.state()) | {"notes": np.array(json.dumps(notes)), "proposal": proposal}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        if not {"notes", "proposal"} <= state.keys():
+            raise ValueError("state lacks the shield's entries; take it from a shielded agent")
+        notes, proposal = json.loads(str(state["notes"])), np.array(state["proposal"], float)
+        notes = {name: notes[name] for name in (*_RECORD, "_labels", "_has_acted")}
+        guardian = agent_class(GUARDIAN)(self.problem)
+        guardian.restore(state)
+        with self._turn_lock:
+            self.agent.restore({name.removeprefix(_INNER): state[name] for name in state if name.startswith(_INNER)})
+            vars(self).update(notes, _guardian=guardian, _proposal=proposal if proposal.size else None)
+
+    def _file_contents(self) -> Saved:
+        with self._turn_lock:
+            inner, own = self.agent._file_contents(), self._own_state()
+        del own[CHECKSUMS]
+        return inner._replace(options=inner.options | {SHIELD: True}, state=own | _prefixed(inner.state))
+
+    def check_unseen(self, env: Any) -> None:
+        self.agent.check_unseen(env)
+
+    @property
+    def id(self) -> str:
+        return self.agent.id
+
+    def __repr__(self) -> str:
+        return f"shield({repr(self.agent).removesuffix('()')})"
+
+
+def _prefixed(state: Mapping[str, Any]) -> dict[str, Any]:
+    return {_INNER + name: array for name, array in state.items()}
+
+
+def shield(agent: Agent) -> Shield:
+    """An agent that plays this one's points while that is provably affordable, and `auto`'s otherwise.
+
+    Whatever the agent and the adversary do, regret and violation stay within `bounds()`. A round in which the agent
+    raises an error, or gives no point of the domain, is covered. The guarantee counts from now. See docs/shield.md.
+
+    >>> import mccoco_gym as mc
+    >>> env = mc.make_env("MCCOCO-Experts-v0", horizon=10_000)
+    >>> careless = mc.make_agent("uniform", env)
+    >>> mc.run(env, careless, seed=0).max_ccv > 1000, mc.run(env, shield(careless), seed=0).max_ccv < 250
+    (True, True)
+    """
+    if not isinstance(agent, Agent):
+        raise ValueError(f"agent must be a mc.Agent, such as mc.make_agent('hedge', env), not {agent!r}")
+    return agent if isinstance(agent, Shield) else Shield(agent.problem, agent)
