@@ -12,12 +12,12 @@ import numpy as np
 
 import mccoco_gym as mc
 from benchmarks import problems
+from benchmarks.problems import TRACE
 from mccoco_gym.agents.auto import Auto
 from mccoco_gym.agents.auto.settings import Settings
 from mccoco_gym.bench.suite import FIRST_SEED, cases
 from tests.stress import TRACES
 
-TRACE = "MCCOCO-Trace-v0"
 WITHOUT = dict.fromkeys(Settings._fields, 0.0) | dict.fromkeys(["penalty", "leader_gain", "stride", "haste"], 1.0)
 WITHOUT |= {"top_multiplier": 1e9, "top_queue": 1e6, "deficit": 1e6, "period": 1.0}
 """The value at which each setting does nothing."""

@@ -14,12 +14,11 @@ import pandas as pd
 
 import mccoco_gym as mc
 from benchmarks import problems
+from benchmarks.problems import TRACE
 from benchmarks.timing import best_times, report
 from mccoco_gym.bench.attack.finding import RIVALS
 from mccoco_gym.bench.suite import FIRST_SEED, cases
 from mccoco_gym.game.episode import Block
-
-TRACE = "MCCOCO-Trace-v0"
 
 
 def periodic(horizon: int = 100_000, count: int = 100) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import mccoco_gym as mc
 from mccoco_gym.play.env_registry import env_class
 
+TRACE = "MCCOCO-Trace-v0"
 KINDS = ("pointwise", "budget", "average", "window")
 
 

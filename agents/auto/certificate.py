@@ -13,6 +13,7 @@ from mccoco_gym.jit.vectors import add, copy, dot, fill, scale, total
 
 from .ensemble import Ensemble
 from .guarantee import SEGMENT_PRICE
+from .leader import is_limit
 from .ledger import VALUE
 
 _STRENGTH = 0.25
@@ -86,7 +87,7 @@ class Certificate(NamedTuple):
         curvature, first = region.aim(domain, ledger.cost, ensemble.leader.x, strength), count
         for k in range(count):
             step.weights[k] = 0.0
-            if ensemble.is_limit(k):
+            if is_limit(ledger, pacing, region, k):
                 region.set_limit(domain, k, ledger.uses[k], x[:0], pacing.share(game, k, t), 1 / curvature)
                 first = 0
             multipliers[k] *= step.weights[k] > 0

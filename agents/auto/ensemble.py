@@ -10,7 +10,7 @@ from mccoco_gym.game.problem import Problem
 from mccoco_gym.jit import Scalar, outlined, record, remembers, scalar
 from mccoco_gym.jit.vectors import fill
 
-from .leader import Leader, is_limit, leader
+from .leader import Leader, leader
 from .ledger import Ledger, is_windowed, ledger
 from .mixer import Mixer, mixer
 from .pacing import Pacing, pacing, windows_of
@@ -73,9 +73,6 @@ class Ensemble(NamedTuple):
     def regret(self) -> float:
         """Against the leader's latest point."""
         return float(self.pacing.paid[0] - self.ledger.value(self.ledger.cost, self.leader.x))
-
-    def is_limit(self, k: int) -> bool:
-        return is_limit(self.ledger, self.pacing, self.region, k)
 
     def is_cut_off(self, values: Array, t: int) -> bool:
         """Whether a point with these values of the constraints would make a cut."""

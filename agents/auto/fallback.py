@@ -1,7 +1,7 @@
 """The rule with a proof, which plays when nothing else may."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from mccoco_gym.checks import Array
 from mccoco_gym.game.functions import Game
 from mccoco_gym.game.limits import ends_window
 from mccoco_gym.game.problem import Problem
-from mccoco_gym.jit import outlined, record, remembers, scalar
+from mccoco_gym.jit import Scalar, outlined, record, remembers, scalar
 from mccoco_gym.jit.vectors import copy, fill, largest, multiply, smallest, softmin, total
 
 from ..parts.adahedge import AdaHedge
@@ -18,8 +18,6 @@ from .guarantee import Terms
 from .ledger import Ledger, ledger
 from .pacing import Pacing, windows_of
 
-EPOCH = np.dtype([("length", np.int64), ("end", np.int64)])
-"""A length of 0 means that it waits for a block to begin."""
 _NO_CAP = 1e30
 """With a feasible point, the weights stay so far below this P that it changes them by less than rounding."""
 
@@ -45,8 +43,8 @@ class Fallback(NamedTuple):
     block: Ledger
     debts: Array
     """Q."""
-    epoch: Any
-    """One row of `EPOCH`."""
+    epoch: Scalar
+    """H, or 0 while it waits for a block to begin."""
     is_experts: bool
     hedge: AdaHedge
     descent: Descent
@@ -55,12 +53,11 @@ class Fallback(NamedTuple):
 
     @outlined
     def update(self, game: Game, f: Array, g: Array, pacing: Pacing, banned: Array, terms: Terms, t: int) -> None:
-        epoch = self.epoch[0]
-        if epoch["length"]:
+        if self.epoch[0]:
             self.block.add(game, f, g, self.x, t)
         if not ends_window(t, terms.block):
             return
-        if t >= epoch["end"]:
+        if t >= 2 * self.epoch[0]:
             self.restart(t)
         else:
             self.learn(game, pacing, terms)
@@ -81,17 +78,17 @@ class Fallback(NamedTuple):
 
     def take_over(self, x: Array) -> None:
         copy(self.x, x)
-        self.epoch[0]["length"], self.epoch[0]["end"] = 0, 0
+        self.epoch[0] = 0
 
     def restart(self, t: int) -> None:
-        self.epoch[0]["length"], self.epoch[0]["end"] = t, 2 * t
+        self.epoch[0] = t
         self.hedge.gap[0], self.descent.squares[0] = 0.0, 0.0
         fill(self.hedge.losses, 0.0)
         fill(self.debts, 0.0)
 
     def learn(self, game: Game, pacing: Pacing, terms: Terms) -> None:
         x, block, Q, y, gradient = self.x, self.block, self.debts, self.weights, self.gradient
-        H, L, K = float(self.epoch[0]["length"]), terms.block, len(self.debts)
+        H, L, K = self.epoch[0], terms.block, len(self.debts)
         eta = H**-0.75 if terms.is_paced else 1 / (2 * terms.size * math.sqrt(L * H))
         kappa, P = (1.0, H**0.25) if terms.is_paced else (eta, _NO_CAP)
         for k in range(K):
@@ -122,7 +119,7 @@ def fallback(problem: Problem, start: Array) -> Fallback:
         x=start.copy(),
         block=ledger(problem, windows_of(problem)),
         debts=np.zeros(problem.n_constraints),
-        epoch=np.zeros(1, EPOCH),
+        epoch=scalar(0.0),
         is_experts=problem.is_experts,
         hedge=AdaHedge(np.zeros(problem.dim), scalar(0.0), scalar(1.0)),
         descent=Descent(scalar(0.0), problem.domain.diameter),

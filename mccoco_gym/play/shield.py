@@ -23,6 +23,8 @@ SHIELD = "shield"
 """The option that puts an agent inside a shield."""
 _SHOWN = ("certified_regret", "player", "takeovers", "first_takeover", "last_takeover", "reason")
 _RECORD = ("replaced_rounds", "covered_rounds", "last_error")
+_NOTES = (*_RECORD, "_labels", "_has_acted")
+"""The attributes that a state holds as JSON."""
 _INNER = "agent."
 """The prefix of the agent's entries in a state."""
 
@@ -90,12 +92,13 @@ class Shield(Agent):
 
     def play(self, block: Block, actions: Array, opponent: Pointed | Checked = OBLIVIOUS) -> None:
         """As `CompiledAgent.play`. A block in which the agent fails is played again, round by round."""
+        if opponent is not OBLIVIOUS:  # Its replies cannot be taken back.
+            self._take_turns(block, actions, opponent)
+            return
         before = self.state()
         try:
             self._take_turns(block, actions, opponent)
         except Exception:
-            if opponent is not OBLIVIOUS:
-                raise
             self.restore(before)
             for i, (f, g) in enumerate(zip(block.f, block.g, strict=True)):
                 actions[i] = self.act()
@@ -129,7 +132,7 @@ class Shield(Agent):
             return self._own_state() | _prefixed(self.agent.state())
 
     def _own_state(self) -> dict[str, Any]:
-        notes = {name: getattr(self, name) for name in (*_RECORD, "_labels", "_has_acted")}
+        notes = {name: getattr(self, name) for name in _NOTES}
         proposal = np.empty(0) if self._proposal is None else self._proposal.copy()
         return dict(self._guardian.state()) | {"notes": np.array(json.dumps(notes)), "proposal": proposal}
 
@@ -137,7 +140,7 @@ class Shield(Agent):
         if not {"notes", "proposal"} <= state.keys():
             raise ValueError("state lacks the shield's entries; take it from a shielded agent")
         notes, proposal = json.loads(str(state["notes"])), np.array(state["proposal"], float)
-        notes = {name: notes[name] for name in (*_RECORD, "_labels", "_has_acted")}
+        notes = {name: notes[name] for name in _NOTES}
         guardian = agent_class(GUARDIAN)(self.problem)
         guardian.restore(state)
         with self._turn_lock:
@@ -148,7 +151,7 @@ class Shield(Agent):
         with self._turn_lock:
             inner, own = self.agent._file_contents(), self._own_state()
         del own[CHECKSUMS]
-        return inner._replace(options=inner.options | {SHIELD: True}, state=own | _prefixed(inner.state))
+        return inner._replace(options=self.options, state=own | _prefixed(inner.state))
 
     def check_unseen(self, env: Any) -> None:
         self.agent.check_unseen(env)
